@@ -1,0 +1,1 @@
+"""Bayesian regression for bounded data, in Python on Stan."""
