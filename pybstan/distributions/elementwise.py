@@ -1,0 +1,52 @@
+"""Running a careful formula on only the elements where a quick one falls short."""
+
+from collections.abc import Callable
+from dataclasses import fields, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+# A float or an array of floats. NumPy moves between the two freely, which its types cannot say.
+Values: TypeAlias = Any
+
+# Below this, a probability is near enough to underflow to be computed on the log scale.
+TINY = 1e-200
+# A difference smaller than this share of its terms has lost too many digits.
+CANCELLED = 1e-3
+
+
+class Parametric:
+    """A dataclass whose fields are arrays that broadcast together."""
+
+    def _parameters(self: Any) -> dict[str, Values]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _map(self: Any, function: Callable[[Values], Values]) -> Any:
+        return replace(self, **{k: function(v) for k, v in self._parameters().items()})
+
+
+def select(mask: Values, *arguments: Any) -> list[Any]:
+    """Each array or parametric object, cut to the elements where `mask` holds."""
+    mask = np.atleast_1d(mask)
+    index = np.nonzero(mask)
+
+    def pick(values: Values) -> Values:
+        return np.broadcast_to(values, mask.shape)[index]
+
+    def pick_parameter(values: Values) -> Values:
+        return pick(values) if np.ndim(values) else values
+
+    return [a._map(pick_parameter) if isinstance(a, Parametric) else pick(a) for a in arguments]
+
+
+def refine(values: Values, mask: Values, careful: Callable[..., Values], *arguments: Any) -> Values:
+    """`values`, with `careful(*arguments)` in their place where `mask` holds.
+
+    `values` and `mask` together must have the full shape of the result.
+    """
+    if not np.any(mask):
+        return values
+    values, mask = np.broadcast_arrays(values, mask)
+    result = values.astype(float)
+    result[mask] = careful(*select(mask, *arguments))
+    return result
