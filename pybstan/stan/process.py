@@ -1,0 +1,119 @@
+"""Running make, stanc and compiled programs so that an interrupt leaves none of them behind."""
+
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from pybstan.errors import StanError
+
+_running: dict[int, subprocess.Popen[str]] = {}  # by the thread that waits for it
+
+
+def cores() -> int:
+    """The number of cores that this process may use, or `PYBSTAN_CORES` if that is set."""
+    if chosen := os.environ.get("PYBSTAN_CORES", "").strip():
+        if not chosen.isdecimal() or int(chosen) < 1:
+            raise StanError(f'PYBSTAN_CORES is "{chosen}". Set it to 1 or more, or unset it.')
+        return int(chosen)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    cwd: Path,
+    env: Mapping[str, str] | None = None,
+    on_line: Callable[[str], None] | None = None,
+    check: bool = True,
+) -> subprocess.CompletedProcess[str]:
+    """Run a command to its end. Any exception kills it and its descendants first.
+
+    Parameters
+    ----------
+    command
+        The program and its arguments. No shell reads them.
+    cwd
+        The folder to run in.
+    env
+        Variables to set on top of this process's own.
+    on_line
+        Called with each line of output as it arrives, without the line end.
+    check
+        Raise `StanError`, with the end of the log, if the command fails.
+
+    Returns
+    -------
+    subprocess.CompletedProcess
+        Its `stdout` holds standard output and standard error together.
+    """
+    try:
+        # A session of its own lets one signal reach every descendant. If Python dies instead,
+        # the child's next write to the closed pipe ends it.
+        child = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env={**os.environ, **env} if env else None,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise StanError(
+            f"Could not start {command[0]}: {error}. Check that it is installed, on a disk "
+            "that allows programs to run."
+        ) from error
+    assert child.stdout is not None
+    lines = []
+    with child:
+        try:
+            _running[threading.get_ident()] = child
+            for line in child.stdout:
+                lines.append(line)
+                if on_line:
+                    on_line(line.removesuffix("\n"))
+            child.wait()
+        except BaseException:
+            _kill(child)
+            child.stdout.read()  # the pipe ends when the last descendant has gone
+            child.wait()
+            raise
+        finally:
+            _running.pop(threading.get_ident(), None)
+    result = subprocess.CompletedProcess(command, child.returncode, "".join(lines))
+    if check and result.returncode:
+        raise StanError(failure(result))
+    return result
+
+
+def failure(result: subprocess.CompletedProcess[str]) -> str:
+    """How a command ended, and the end of its log."""
+    code = result.returncode
+    if code < 0:
+        ending = f"was stopped by signal {-code} ({signal.strsignal(-code)})"
+    else:
+        ending = f"ended with exit code {code}"
+    hint = " The system does this when memory runs out." if code == -signal.SIGKILL else ""
+    tail = "\n".join(line[:500] for line in result.stdout.strip().splitlines()[-30:])
+    log = f"The end of its log:\n{tail}" if tail else "It printed nothing."
+    return f"{Path(result.args[0]).name} {ending}.{hint} {log}"
+
+
+def stop(threads: Iterable[int]) -> None:
+    """Kill what the threads with these identifiers are running: Ctrl-C never reaches them."""
+    for thread in threads:
+        if child := _running.get(thread):
+            _kill(child)
+
+
+def _kill(child: subprocess.Popen[str]) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(child.pid, signal.SIGKILL)
