@@ -1,0 +1,11 @@
+// Beta regression (Ferrari and Cribari-Neto 2004). Parameters: mu, phi.
+functions {
+#include "include/core.stan"
+#include "include/beta.stan"
+
+  real log_likelihood(int kind, data matrix y, data vector weight, array[] vector eta,
+                      array[] int used, array[] int link) {
+    return beta_total(kind, y, weight, own(eta, used, 1), link[1], natural(eta, used, link, 2));
+  }
+}
+#include "include/regression.stan"

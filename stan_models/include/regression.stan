@@ -1,0 +1,112 @@
+// The blocks that every family shares. Formulas, links, priors and groups all arrive as data;
+// docs/architecture.md explains the coordinates.
+data {
+  // Rows, sorted by kind. What y's columns hold is the family's choice.
+  int<lower=0> N;
+  int<lower=0> C;
+  vector[N * C] y_flat;
+  vector<lower=0>[N] weight;
+  int<lower=0> S;
+  array[S, 3] int<lower=1> shard;  // Kind, first row, last row.
+
+  // One linear predictor per parameter; see predictors.stan.
+  int<lower=1> P;
+  array[P] int<lower=1, upper=7> link;
+  array[P, 6] int<lower=0> span;
+  matrix[P, 2] eta_range;
+  int<lower=0> K;
+  vector[N * K] X_flat;
+  int<lower=0> I;
+  array[I, N] int<lower=1> slot_coef;
+  array[I] int<lower=0, upper=K> slot_column;
+
+  // D coordinates: G global ones, then the group effects. The first W are whitened jointly.
+  int<lower=1> D;
+  int<lower=1, upper=D> G;
+  int<lower=0, upper=D> W;
+  vector[D] shift;
+  vector[D] scale;
+  matrix[W, W] basis;
+  vector[G] start;
+  vector<lower=0>[G] step;
+  int<lower=0> V;
+  array[V] int<lower=1, upper=G> variance_coordinate;
+  vector[V] variance_power;
+  vector<lower=0>[G] stretch_base;
+  matrix<lower=0>[G, V] stretch_tie;
+  vector<lower=0>[G] stretch_cap;
+  int<lower=0> B;
+  array[B, 2] int<lower=0, upper=G> bounded;  // Coordinate, and one that it must exceed or 0.
+  matrix[B, 3] bounds;  // Low, high, start.
+  int<lower=0> L;
+  matrix[L, G] lift;  // Coefficients of the predictors that stay sparse.
+
+  // Group terms: levels, effects, first log sd, correlations, first effect, and where the
+  // term starts in `information` and in `factors`.
+  int<lower=0> T;
+  array[T, 7] int<lower=0> term;
+  int<lower=0> F;
+  int<lower=0> H;
+  vector[H] information;
+  vector[D - G] group_score;
+  int<lower=0> M;
+  vector[M] coupling;  // How coefficients and earlier effects lower the score, in CSR form.
+  array[M] int<lower=1, upper=D> coupling_column;
+  array[D - G + 1] int<lower=1> coupling_row;
+  vector[T] sharpness_base;
+  matrix[T, V] sharpness_tie;
+
+  // The frame that moves with a threshold; see log_excess_moments.
+  int<lower=0> Q;
+  vector[Q] node;
+  vector[Q] node_share;
+  array[Q] int<lower=1, upper=G> node_coordinate;
+  vector[2] node_moments;
+  matrix[Q > 0 ? D : 0, 4] frame;  // Response to the mean, to the log sd; scaled or not; about what.
+  real frame_stated;
+
+  // Priors: normal ones on single coordinates, and R others on linear functions of them.
+  int<lower=0> A;
+  array[A] int<lower=1, upper=G> normal_coordinate;
+  vector[A] normal_mean;
+  vector<lower=0>[A] normal_sd;
+  int<lower=0> R;
+  matrix[R, G] prior_default;
+  matrix[R, G] prior_stated;
+  array[R, 2] int<lower=1> prior;  // Link, kind.
+  matrix[R, 5] prior_arg;
+
+  int<lower=0, upper=1> threaded;
+  int<lower=0, upper=1> scored;  // Whether each draw's log-likelihood is written.
+}
+transformed data {
+  matrix[N, C] y = to_matrix(y_flat, N, C);
+  matrix[N, K] X = to_matrix(X_flat, N, K);
+}
+parameters {
+  vector[D] z;
+}
+model {
+#include "include/unpack.stan"
+  target += log_prior;
+  if (threaded) {
+    // Static partitions keep the sum, and so the draws, the same on any number of cores.
+    target += reduce_sum_static(shards_log_likelihood, shard, 1, coef, y, weight, X, span,
+                                slot_coef, slot_column, link, eta_range);
+  } else {
+    target += shards_log_likelihood(shard, 1, S, coef, y, weight, X, span, slot_coef,
+                                    slot_column, link, eta_range);
+  }
+}
+generated quantities {
+  vector[D + F + 2] draw;
+  {
+#include "include/unpack.stan"
+    real log_lik = 0;
+    if (scored) {
+      log_lik = shards_log_likelihood(shard, 1, S, coef, y, weight, X, span, slot_coef,
+                                      slot_column, link, eta_range);
+    }
+    draw = append_row(append_row(value, factors), [log_prior, log_lik]');
+  }
+}
