@@ -140,7 +140,7 @@ def _compile(build: _Build, scratch: Path) -> Path:
     for name, text in build.sources.items():
         (scratch / "source" / name).parent.mkdir(parents=True, exist_ok=True)
         (scratch / "source" / name).write_bytes(text)
-    stanc = [build.toolchain.path / "bin" / "stanc", *STANC_FLAGS, "--include-paths=."]
+    stanc = [str(build.toolchain.path / "bin" / "stanc"), *STANC_FLAGS, "--include-paths=."]
     try:
         # A CmdStan unpacked from source builds its libraries in its own folder, once.
         with FileLock(cache_dir() / "programs" / "cmdstan.lock"):

@@ -73,3 +73,7 @@ async def _download(prefix: Path, downloads: Path) -> None:
         virtual_packages=rattler.VirtualPackage.detect(),
     )
     await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
+    # This file only adds the prefix to GCC's run-time library path, unquoted, so that a space
+    # in it breaks every link. GCC needs no such file, and we pass that path ourselves.
+    for specs in prefix.glob("lib/gcc/*/*/specs"):
+        specs.unlink()
