@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -46,11 +45,6 @@ class Distribution(Parametric, ABC):
         self._broadcast_shape()
         with np.errstate(all="ignore"):
             self._check()
-
-    @cached_property
-    def shape(self) -> tuple[int, ...]:
-        """The broadcast shape of the parameters."""
-        return self._broadcast_shape()
 
     def support(self) -> tuple[Values, Values]:
         """The lower and upper ends of the support, as read-only arrays of the law's shape."""

@@ -12,6 +12,8 @@ from pybstan.distributions.quantiles import solve_quantile
 from pybstan.distributions.special import LOG_ROOT_2PI, beta_fraction, log_integral, stirling_error
 
 _SMALLEST = np.finfo(float).tiny
+# A share below this may underflow. The tail there is proportional to x^a, which is used instead.
+_FLOOR = 1e-300
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +63,10 @@ class Beta(Distribution):
         log_beta = special.gammaln(a) + special.gammaln(b) - special.gammaln(self.phi)
         return log_beta + np.log(self._width)
 
-    def _shares(self, y: Values) -> tuple[Values, Values]:
-        """The parts of the range below and above y, each exact when it is small."""
+    def _gaps(self, y: Values) -> tuple[Values, Values]:
+        """The distances from y to the two bounds, each exact when it is small."""
         y = np.clip(y, self.lower, self.upper)
-        return (y - self.lower) / self._width, (self.upper - y) / self._width
+        return y - self.lower, self.upper - y
 
     def _logpdf(self, y: Values) -> Values:
         inside = (y > self.lower) & (y < self.upper)
@@ -89,10 +91,10 @@ class Beta(Distribution):
         return result
 
     def _cdf(self, y: Values) -> Values:
-        return _lower_tail(*self._shapes, *self._shares(y))
+        return _lower_tail(*self._shapes, *self._gaps(y), self._width)
 
     def _sf(self, y: Values) -> Values:
-        return _lower_tail(*self._shapes[::-1], *self._shares(y)[::-1])
+        return _lower_tail(*self._shapes[::-1], *self._gaps(y)[::-1], self._width)
 
     def _far_logcdf(self, y: Values) -> Values:
         return self._far_tail(y, *self._shapes, y - self.lower, self.upper - y)
@@ -107,7 +109,7 @@ class Beta(Distribution):
         faint = (b < 1e-100) & (odds > 1 + a / 100)
         fraction = beta_fraction(a, b, np.where(faint, 0, odds))
         result = self._logpdf(y) + np.log(gap) - np.log(a) + np.log(fraction)
-        return refine(result, faint, _faint_tail, a, b, gap / self._width, rest / self._width)
+        return refine(result, faint, _faint_tail, a, b, gap, rest, self._width)
 
     def _careful_interval(self, a: Values, b: Values) -> Values:
         a, b = np.maximum(a, self.lower), np.minimum(b, self.upper)
@@ -156,20 +158,31 @@ class Beta(Distribution):
         return self._width**2 * self.mu * (1 - self.mu) / (1 + self.phi)
 
 
-def _lower_tail(a: Values, b: Values, x: Values, rest: Values) -> Values:
-    """I_x(a, b), given both x and rest = 1 - x."""
-    rounded = (rest > 0) & (rest < 1e-4)
-    return refine(special.betainc(a, b, x), rounded, _complement, b, a, rest)
+def _lower_tail(a: Values, b: Values, gap: Values, rest: Values, width: Values) -> Values:
+    """I_x(a, b), given both x = gap / width and 1 - x = rest / width."""
+    result = special.betainc(a, b, gap / width)
+    result = refine(result, (gap > 0) & (gap < _FLOOR * width), _under_floor, a, b, gap, width)
+    return refine(result, (rest > 0) & (rest < 1e-4 * width), _upper_tail, b, a, rest, width)
 
 
-def _complement(a: Values, b: Values, x: Values) -> Values:
+def _upper_tail(a: Values, b: Values, gap: Values, width: Values) -> Values:
     """1 - I_x(a, b). SciPy's betaincc takes ten times as long as betainc, so it comes second."""
-    result = 1 - special.betainc(a, b, x)
-    return refine(result, result < CANCELLED, special.betaincc, a, b, x)
+    x = np.maximum(gap / width, _FLOOR)
+    lower = special.betainc(a, b, x)
+    result = refine(1 - lower, lower > 1 - CANCELLED, special.betaincc, a, b, x)
+    return result - lower * np.expm1(a * _log_over_floor(gap, width))
 
 
-def _faint_tail(a: Values, b: Values, x: Values, rest: Values) -> Values:
-    return np.log(_lower_tail(a, 1e-50, x, rest)) + np.log(b / 1e-50)
+def _under_floor(a: Values, b: Values, gap: Values, width: Values) -> Values:
+    return special.betainc(a, b, _FLOOR) * np.exp(a * _log_over_floor(gap, width))
+
+
+def _log_over_floor(gap: Values, width: Values) -> Values:
+    return np.minimum(np.log(gap) - np.log(width) - np.log(_FLOOR), 0)
+
+
+def _faint_tail(a: Values, b: Values, gap: Values, rest: Values, width: Values) -> Values:
+    return np.log(_lower_tail(a, 1e-50, gap, rest, width)) + np.log(b / 1e-50)
 
 
 def _log_difference(larger: Values, smaller: Values) -> Values:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +18,11 @@ CANCELLED = 1e-3
 
 class Parametric:
     """A dataclass whose fields are arrays that broadcast together."""
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        """The broadcast shape of the parameters."""
+        return np.broadcast_shapes(*map(np.shape, self._parameters().values()))
 
     def _parameters(self: Any) -> dict[str, Values]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -40,13 +46,10 @@ def select(mask: Values, *arguments: Any) -> list[Any]:
 
 
 def refine(values: Values, mask: Values, careful: Callable[..., Values], *arguments: Any) -> Values:
-    """`values`, with `careful(*arguments)` in their place where `mask` holds.
-
-    `values` and `mask` together must have the full shape of the result.
-    """
+    """`values`, with `careful(*arguments)` in their place where `mask` holds."""
     if not np.any(mask):
         return values
-    values, mask = np.broadcast_arrays(values, mask)
-    result = values.astype(float)
+    shape = np.broadcast_shapes(*map(np.shape, (values, mask, *arguments)))
+    result, mask = np.full(shape, values, dtype=float), np.broadcast_to(mask, shape)
     result[mask] = careful(*select(mask, *arguments))
     return result

@@ -79,10 +79,10 @@ class InflatedBeta(Distribution):
         low = p <= q
         below = np.where(low, p - at_lower, (inside + at_upper) - q) / inside
         above = np.where(low, (at_lower + inside) - p, q - at_upper) / inside
-        on_lower = np.where(low, p <= at_lower, q >= inside + at_upper)
+        # Compare whichever of p and q was given, so that ppf(cdf(lower)) is exactly lower.
+        on_lower = ((q == 1 - p) & (p <= at_lower)) | ((p == 1 - q) & (q >= inside + at_upper))
         y = np.where(on_lower, self.lower, self.upper)
         between = ~on_lower & (above > 0)
-        y = np.broadcast_to(y, np.broadcast_shapes(y.shape, self.shape)).copy()
         return refine(y, between, Beta._quantile, self._beta, below, above)
 
     def _quantile(self, p: Values, q: Values) -> Values:

@@ -1,5 +1,6 @@
 """Quantiles of continuous laws that have no usable inverse, by a bracketed Newton method."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,20 +16,20 @@ _BISECTIONS = 65
 
 def solve_quantile(law: "Distribution", p: Values, q: Values, start: Values) -> Values:
     """The y with P(Y <= y) = p and P(Y > y) = q, solved in the smaller of the two tails."""
-    y = np.zeros(np.broadcast_shapes(law.shape, np.shape(p)))
-    y = refine(y, (p > 0) & (p <= q), lambda *args: _solve(*args, sign=1), law, p, start)
-    return refine(y, (q > 0) & (q < p), lambda *args: _solve(*args, sign=-1), law, q, start)
+    y = refine(start, (p > 0) & (p <= q), partial(_solve, sign=1), law, p, start)
+    return refine(y, (q > 0) & (q < p), partial(_solve, sign=-1), law, q, start)
 
 
 def _solve(law: "Distribution", tail: Values, y: Values, sign: int) -> Values:
     result, rows = np.empty(tail.size), np.arange(tail.size)
-    target, last_miss = np.log(tail), np.inf
-    low, high = law._support()
+    target, last_miss = np.log(tail), np.full(tail.size, np.inf)
+    low, high = select(tail > 0, *law._support())
     y = law._inside(np.where(np.isfinite(y), y, _middle_float(low, high)))
     for step in range(_NEWTON_STEPS + _BISECTIONS):
         log_tail = law._logcdf(y) if sign > 0 else law._logsf(y)
         miss = sign * (log_tail - target)
-        low, high = np.where(miss < 0, y, low), np.where(miss < 0, high, y)
+        low = np.where(miss < 0, y, low)
+        high = np.where(miss < 0, high, y)
         newton = _move(law, y, -miss * np.exp(log_tail - law._logpdf(y)))
         within = (low < newton) & (newton < high)
         close = np.abs(miss) < 1e-9

@@ -64,8 +64,7 @@ class Truncated(Distribution):
         """The probability that truncation keeps, or NaN where the quick formula loses it."""
         low, high = self._tails
         kept = np.where(self._depth > 0, np.abs(low - high), 1 - low - high)
-        kept = np.where(kept > CANCELLED * np.maximum(low, high) + TINY, kept, np.nan)
-        return np.broadcast_to(kept, self.shape)
+        return np.where(kept > CANCELLED * np.maximum(low, high) + TINY, kept, np.nan)
 
     @cached_property
     def _log_total(self) -> Values:
@@ -82,7 +81,8 @@ class Truncated(Distribution):
         peak = np.clip(self.mu, a, b)
         z = np.abs(self._z(peak))
         area = sum(self._kernel.area(z, side / self.sigma) for side in (peak - a, b - peak))
-        return self._log_height(peak) + np.log(area)
+        # The area overflows only where z nearly does, and such a point counts as infinitely far.
+        return np.where(np.isfinite(area), self._log_height(peak) + np.log(area), -np.inf)
 
     def _careful_interval(self, a: Values, b: Values) -> Values:
         return np.minimum(self._log_area(a, b) - self._log_total, 0)

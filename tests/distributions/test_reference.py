@@ -9,9 +9,7 @@ import pytest
 from pybstan import distributions
 
 OUTPUTS = ["logpdf", "logcdf", "logsf", "mean", "variance"]
-TABLE = pd.read_csv(
-    Path(__file__).parents[1] / "reference" / "densities.csv", float_precision="round_trip"
-)
+TABLE = pd.read_csv(Path(__file__).parents[1] / "reference" / "densities.csv", engine="pyarrow")
 LAWS = {name.lower(): getattr(distributions, name) for name in distributions.__all__}
 
 
