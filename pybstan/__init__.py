@@ -1,1 +1,40 @@
-"""Bayesian regression for bounded data, in Python on Stan."""
+"""Bayesian regression for bounded data, in Python on Stan.
+
+Names are imported on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+
+from pybstan.errors import DiagnosticWarning, InputError, StanError
+
+_FUNCTIONS = {
+    "fit": "fitting",
+    "update": "updating",
+    "fit_many": "many",
+    "save": "storage",
+    "load": "storage",
+    "report": "reporting",
+} | dict.fromkeys(
+    (
+        *("summary", "priors", "diagnose", "predict", "simulate", "probability", "quantile"),
+        *("capability", "effects", "residuals", "membership", "loo", "compare"),
+    ),
+    "analysis",
+)
+_MODULES = ("datasets", "distributions", "plots")
+
+__all__ = ["DiagnosticWarning", "InputError", "StanError", *_FUNCTIONS, *_MODULES]
+
+
+def __getattr__(name: str):  # type: ignore[no-untyped-def]
+    if name in _MODULES:
+        return import_module(f"pybstan.{name}")
+    if name in _FUNCTIONS:
+        return getattr(import_module(f"pybstan.{_FUNCTIONS[name]}"), name)
+    if name == "__version__":
+        return import_module("importlib.metadata").version("pybstan")
+    raise AttributeError(f"module 'pybstan' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -25,7 +25,6 @@ data {
   int<lower=1, upper=D> G;
   int<lower=0, upper=D> W;
   vector[D] shift;
-  vector[D] scale;
   matrix[W, W] basis;
   vector[G] start;
   vector<lower=0>[G] step;

@@ -1,6 +1,6 @@
 // From the sampler's z to `value` (coefficients, log sds, partial correlations, group effects),
 // each group term's covariance factor, and the log prior with all Jacobians.
-vector[D] u = shift + scale .* z;
+vector[D] u = shift + z;
 if (W > 0) u[1:W] = shift[1:W] + basis * z[1:W];
 
 // A coefficient's posterior widens with the noise and the group sds; its step widens with them.

@@ -1,0 +1,52 @@
+"""The estimates of a fit's parameters, and their priors."""
+
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from pybstan.errors import InputError
+from pybstan.methods.convergence import mixing_table
+from pybstan.model.fitted import open_fit
+from pybstan.model.posterior import labelled_draws
+from pybstan.model.record import read_record
+from pybstan.model.result import InferenceData
+
+
+def interval_ends(prob: float) -> tuple[float, float]:
+    """The probabilities at the ends of an equal-tailed interval."""
+    if not isinstance(prob, Real) or not 0 < float(prob) < 1:
+        raise InputError(f"prob must lie between 0 and 1, such as 0.95, not {prob!r}.")
+    return (1 - prob) / 2, (1 + prob) / 2
+
+
+def summary(idata: InferenceData, *, prob: float = 0.95) -> pd.DataFrame:
+    """The estimates, one row per label such as ``mu_coef[speed]`` or ``phi``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `mean`, `sd`, `lower` and `upper` of an equal-tailed interval of mass `prob`, `mcse` of
+        the mean, `ess_bulk`, `ess_tail` and `r_hat`. A constant has no ESS or R-hat.
+    """
+    ends, fit = interval_ends(prob), open_fit(idata)
+    labels, draws = labelled_draws(fit.posterior)
+    draws = draws.reshape(len(labels), -1)
+    lower, upper = np.quantile(draws, ends, axis=1)
+    # Deviations from one draw keep a constant exact, and the digits of a large mean.
+    deviation = draws - draws[:, :1]
+    columns = {
+        "mean": draws[:, 0] + deviation.mean(axis=1),
+        "sd": deviation.std(axis=1, ddof=min(1, fit.size - 1)),
+        "lower": lower,
+        "upper": upper,
+    }
+    mixing = mixing_table(fit.posterior, fit.record.run.details).drop(columns="mc_share")
+    return pd.concat([pd.DataFrame(columns, labels), mixing], axis=1)
+
+
+def priors(idata: InferenceData) -> pd.DataFrame:
+    """The priors in force: per label, the quantity that it is `about`, its `prior` and `source`."""
+    found = read_record(getattr(idata, "attrs", None)).priors
+    rows = [(one.about, one.prior, "stated" if one.stated else "default") for one in found]
+    return pd.DataFrame(rows, [one.label for one in found], ["about", "prior", "source"])

@@ -1,0 +1,96 @@
+"""The beta family, and what the families built on it share."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from pybstan.arrays import Array, weighted_sd
+from pybstan.distributions import Beta
+from pybstan.families.base import (
+    Family,
+    Guess,
+    Guesses,
+    Kind,
+    Noise,
+    Observations,
+    Residuals,
+    link_unit,
+    positive,
+    positive_guess,
+    share,
+)
+from pybstan.families.links import Link
+
+
+def features(rows: Observations, masses: tuple[bool, bool] = (False, False)) -> Array:
+    """The columns that ``stan_models/include/beta.stan`` and ``masses.stan`` describe."""
+    log_width = np.log(rows.upper - rows.lower)
+
+    def logs(y: Array) -> tuple[Array, Array]:
+        above, below = np.maximum(y - rows.lower, 0), np.maximum(rows.upper - y, 0)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            # Near a bound, the far side's log is close to zero and needs log1p.
+            return -np.log1p(below / above), -np.log1p(above / below)
+
+    columns = np.zeros((len(rows.y), 3))
+    exact, interval = rows.kind == Kind.EXACT, rows.kind == Kind.INTERVAL
+    with np.errstate(over="ignore"):
+        columns[exact] = np.column_stack([*logs(rows.y), log_width])[exact]
+    # A subnormal distance from a bound overflows the ratio above.
+    for side, distance in enumerate((rows.y - rows.lower, rows.upper - rows.y)):
+        tiny = np.isinf(columns[:, side])
+        columns[tiny, side] = np.log(distance[tiny]) - log_width[tiny]
+    if interval.any():
+        held = masses[0] * (rows.low < rows.lower) + 2 * masses[1] * (rows.high >= rows.upper)
+        ends = [np.subtract(*logs(end)) for end in (rows.low, rows.high)]
+        columns[interval] = np.column_stack([*ends, held])[interval]
+    return columns
+
+
+def shares(rows: Observations) -> Array:
+    return (rows.typical - rows.lower) / (rows.upper - rows.lower)
+
+
+def guess_beta(rows: Observations, link: Link, residuals: Residuals) -> tuple[Guess, float]:
+    """A guess of the mean's predictor, and a moment estimate of the precision."""
+    inside = rows.weight * (rows.kind <= Kind.INTERVAL)
+    weight = inside if inside.any() else rows.weight
+    y = shares(rows)
+    mean = float(np.clip(np.average(y, weights=weight), 1e-100, 1 - 1e-12)) if inside.any() else 0.5
+    y = np.where(inside > 0, y, mean)
+    # `scatter` estimates 1 / (1 + phi). Shrinking by it keeps a U-shaped y's logits in hand.
+    scatter = 0.3
+    for _ in range(3):
+        working = link.forward(y + max(scatter, 1e-6) * (mean - y))
+        left = residuals(working)
+        with np.errstate(over="ignore"):
+            fitted = np.clip(link.inverse(working - left), mean * 1e-6, 1 - (1 - mean) * 1e-3)
+        most = np.average(fitted * (1 - fitted), weights=weight)
+        scatter = float(np.clip(np.average((y - fitted) ** 2, weights=weight) / most, 1e-14, 0.9))
+    unit = link_unit(link, mean)
+    size = max(unit, weighted_sd(working, weight))
+    noise = unit * np.sqrt(scatter / (mean * (1 - mean)))
+    start = working if link.name not in ("log", "identity") else None
+    return Guess(link.at(mean), 2.5 * size, size, noise, start), 1 / scatter - 1
+
+
+def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:
+    mu, phi = guess_beta(rows, links["mu"], residuals)
+    return {"mu": mu, "phi": positive_guess(phi, links["phi"], 3.0, 1.4)}
+
+
+MU, PHI = share("mu"), positive("phi")
+NOISE = Noise("phi", -1, lambda phi: phi / (1 + phi))
+
+BETA = Family(
+    name="beta",
+    program="beta",
+    parameters=(MU, PHI),
+    law=Beta,
+    bounds="range",
+    on_bounds=("nothing", "nothing"),
+    features=features,
+    guess=guess,
+    averaged=(0, 1, 2),
+    noise=NOISE,
+)

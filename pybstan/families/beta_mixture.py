@@ -1,0 +1,75 @@
+"""Finite mixtures of betas, with the components in order of their means."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from scipy.special import logit, ndtri
+
+from pybstan.arrays import Array, weighted_sd
+from pybstan.distributions import BetaMixture
+from pybstan.families import beta
+from pybstan.families.base import (
+    SHARE,
+    Family,
+    Guess,
+    Guesses,
+    Observations,
+    Parameter,
+    Residuals,
+    positive_guess,
+)
+from pybstan.families.links import CDF_LINKS, Link
+
+
+def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:
+    count = (len(links) + 1) // 3
+    mu, phi = beta.guess_beta(rows, links["mu1"], residuals)
+    assert isinstance(mu.start, np.ndarray)
+    apart = max(weighted_sd(residuals(mu.start), rows.weight), 1e-6)
+    guesses = {}
+    for k in range(1, count + 1):
+        guesses[f"mu{k}"] = replace(mu, start=mu.start + apart * ndtri((k - 0.5) / count))
+        guesses[f"phi{k}"] = positive_guess((phi + 1) * count**2, links[f"phi{k}"], 2.0, 2.0)
+        if k < count:
+            # These stick priors make the weights Dirichlet(2, ..., 2).
+            prior = f"beta(2, {2 * (count - k)})"
+            guesses[f"weight{k}"] = Guess(logit(1 / (count - k + 1)), 1.0, noise=2.0, prior=prior)
+    return guesses
+
+
+def weights_from_sticks(values: dict[str, Array]) -> dict[str, Array]:
+    """Each sampled weight is a share of what the earlier components leave."""
+    sticks = [name for name in values if name.startswith("weight")]
+    left = np.ones_like(values[sticks[0]])
+    weights = {}
+    for name in sticks:
+        weights[name] = left * values[name]
+        left = left * (1 - values[name])
+    return values | weights | {f"weight{len(sticks) + 1}": left}
+
+
+@cache
+def beta_mixture(components: int) -> Family:
+    parameters = []
+    for k in range(1, components + 1):
+        before = f"mu{k - 1}" if k > 1 else None
+        parameters += [
+            Parameter(f"mu{k}", SHARE, CDF_LINKS, exceeds=before, alias="mu"),
+            replace(beta.PHI, name=f"phi{k}", alias="phi"),
+            Parameter(f"weight{k}", SHARE, ("logit",), "none", takes_prior=k == 1),
+        ]
+    return Family(
+        name="beta_mixture",
+        program="beta_mixture",
+        parameters=tuple(parameters[:-1]),
+        law=BetaMixture,
+        bounds="range",
+        on_bounds=("nothing", "nothing"),
+        features=beta.features,
+        guess=guess,
+        components=tuple(f"component{k}" for k in range(1, components + 1)),
+        partition=lambda rank, cuts: np.searchsorted(cuts, rank),
+        derive=weights_from_sticks,
+    )

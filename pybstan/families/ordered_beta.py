@@ -1,0 +1,38 @@
+"""The ordered beta family (Kubinec 2023): one predictor for both bounds and the inside."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import logit
+
+from pybstan.distributions import OrderedBeta
+from pybstan.families import beta
+from pybstan.families.base import REAL, Guess, Guesses, Observations, Parameter, Residuals
+from pybstan.families.inflated_beta import ZERO_ONE_INFLATED_BETA, on_bounds
+from pybstan.families.links import Link
+
+
+def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:
+    guesses = beta.guess(rows, links, residuals)
+    for name, count, sign in zip(("cut_lower", "cut_upper"), on_bounds(rows), (1, -1), strict=True):
+        mass = (count + 0.5) / (rows.weight.sum() + 2)
+        cut = guesses["mu"].centre + sign * logit(mass)
+        guesses[name] = Guess(cut, 3.0, noise=1 / np.sqrt(mass * (1 - mass)))
+    return guesses
+
+
+ORDERED_BETA = replace(
+    ZERO_ONE_INFLATED_BETA,
+    name="ordered_beta",
+    program="ordered_beta",
+    parameters=(
+        replace(beta.MU, links=("logit",)),
+        beta.PHI,
+        Parameter("cut_lower", REAL, ("identity",), "none"),
+        Parameter("cut_upper", REAL, ("identity",), "none", exceeds="cut_lower"),
+    ),
+    law=OrderedBeta,
+    guess=guess,
+    noise=None,
+)

@@ -1,0 +1,206 @@
+"""`fit`: from a table and formulas to InferenceData."""
+
+import platform
+import secrets
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from pybstan.errors import DiagnosticWarning, InputError, unknown
+from pybstan.limits import MAX_DRAW_CELLS
+from pybstan.methods import check_serves, method_named
+from pybstan.methods.base import Option, Request, Result
+from pybstan.methods.convergence import assess
+from pybstan.model.in_force import priors_in_force
+from pybstan.model.layout import Layout, lay_out
+from pybstan.model.model import prepare
+from pybstan.model.record import Run
+from pybstan.model.result import InferenceData, assemble
+from pybstan.model.spec import Bound, Spec, checked_spec
+from pybstan.progress import progress_bar
+
+MODEL_OPTIONS = ("components", "prior_only")
+
+
+def fit(
+    formula: str | Sequence[str],
+    data: Any,
+    *,
+    family: str = "beta",
+    bounds: tuple[Bound, Bound] | None = None,
+    links: Mapping[str, str] | None = None,
+    priors: Mapping[str, str] | None = None,
+    weights: str | None = None,
+    censored: str | None = None,
+    resolution: float | str | None = None,
+    missing: str = "raise",
+    method: str = "nuts",
+    draws: int = 1000,
+    chains: int = 4,
+    seed: int | None = None,
+    progress: bool = True,
+    **method_options: Any,
+) -> InferenceData:
+    """Fit a Bayesian regression to a bounded response.
+
+    Parameters
+    ----------
+    formula
+        ``"y ~ x + (1 | g)"`` models the family's first parameter. In a list, each further
+        formula names another, as in ``"phi ~ x"``.
+    data
+        A DataFrame. It is left as it is.
+    family
+        "beta", "beta_rectangular", "zero_inflated_beta", "one_inflated_beta",
+        "zero_one_inflated_beta", "ordered_beta", "beta_mixture", "truncated_normal",
+        "truncated_t", "ln3", "triangular" or "uniform".
+    bounds
+        The limits of y in its own units: numbers, column names, or None for an open side.
+    links
+        Links by parameter, such as ``{"mu": "probit"}``.
+    priors
+        Priors by label of the summary, such as ``{"mu_coef[x]": "normal(0, 1)"}``.
+    weights
+        A column that says how often each row occurs.
+    censored
+        A column of "left", "right" or "none". A censored y holds its limit.
+    resolution
+        The step that y was rounded to, or a column of steps.
+    missing
+        "raise", or "drop" to leave out and count rows with a missing or infinite value.
+    method
+        "nuts", "advi", "laplace", "pathfinder", "metropolis", "gibbs" or "em".
+    draws, chains
+        The draws per chain, and the number of chains.
+    seed
+        The same seed gives the same draws. Without one, a seed is drawn and stored.
+    progress
+        Whether a long fit shows a progress bar.
+    **method_options
+        ``components`` for a beta mixture, ``prior_only=True``, and the method's own options.
+
+    Returns
+    -------
+    InferenceData
+        With `posterior`, `sample_stats`, `observed_data`, `constant_data`, `log_likelihood`
+        and `posterior_predictive`.
+
+    Raises
+    ------
+    InputError
+        If the data, a formula or an option cannot be used.
+
+    Warns
+    -----
+    DiagnosticWarning
+        If the fit cannot be trusted.
+
+    Examples
+    --------
+    >>> import pybstan as pb
+    >>> idata = pb.fit("food_share ~ log(income)", pb.datasets.load("engel"), seed=1)
+    >>> list(pb.summary(idata).index)
+    ['mu_coef[Intercept]', 'mu_coef[log(income)]', 'phi']
+    """
+    spec, run = checked_arguments(
+        formula,
+        family=family,
+        bounds=bounds,
+        links=links,
+        priors=priors,
+        weights=weights,
+        censored=censored,
+        resolution=resolution,
+        missing=missing,
+        method=method,
+        draws=draws,
+        chains=chains,
+        seed=seed,
+        **method_options,
+    )
+    idata, problems = fit_checked(spec, run, data, progress)
+    warn_of(problems)
+    return idata
+
+
+def checked_arguments(
+    formula: Any, *, method: Any = "nuts", draws: Any = 1000, chains: Any = 4, seed: Any = None, **options: Any
+) -> tuple[Spec, Run]:
+    """`fit`'s arguments, but for the data, as a model's spec and a run's settings."""
+    known = method_named(method).options
+    modelling = {name: options.pop(name) for name in checked_spec.__kwdefaults__ or () if name in options}
+    for name in options:
+        if name not in known:
+            valid = [*known, *(fit.__kwdefaults__ or ()), *MODEL_OPTIONS]
+            raise unknown(f'option for method "{method}":', name, valid)
+    run = Run(
+        method,
+        checked_seed(seed),
+        Option(1000, "", limits=(1, 10**7)).checked("draws", draws),
+        Option(4, "", limits=(1, 256)).checked("chains", chains),
+        {name: known[name].checked(name, value) for name, value in options.items() if value is not None},
+    )
+    return checked_spec(formula, **modelling), run
+
+
+def checked_seed(seed: Any) -> int:
+    return secrets.randbelow(2**31) if seed is None else Option(0, "", limits=(0, 2**64)).checked("seed", seed)
+
+
+def fit_checked(spec: Spec, run: Run, data: Any, progress: bool) -> tuple[InferenceData, list[str]]:
+    """The fit and its problems."""
+    with one_blas_thread():
+        model = prepare(spec, data)
+        check_serves(method_named(run.method), model)
+        layout = lay_out(model)
+        return finish(layout, run, draw_from(layout, run, np.random.default_rng(run.seed), progress))
+
+
+def draw_from(layout: Layout, run: Run, rng: np.random.Generator, progress: bool) -> Result:
+    """Run a method."""
+    if run.chains * run.draws * layout.size > MAX_DRAW_CELLS:
+        raise InputError(
+            f"{run.chains} chains of {run.draws:,} draws of {layout.size:,} parameters pass the "
+            f"limit of {MAX_DRAW_CELLS:,} numbers. Ask for fewer draws."
+        )
+    method = method_named(run.method)
+    options = {name: option.default for name, option in method.options.items()} | run.options
+    with progress_bar(progress) as bar:
+        return method.run(Request(layout, run.draws, run.chains, rng, options, bar))
+
+
+def finish(layout: Layout, run: Run, result: Result) -> tuple[InferenceData, list[str]]:
+    """A method's result as InferenceData, and its problems."""
+    problems = result.problems
+    if problems is None:
+        problems = assess(layout.model, result.groups, result.details).problems
+    run = replace(run, details=result.details, versions=_versions())
+    return assemble(layout.model, priors_in_force(layout), run, result.groups), problems
+
+
+def warn_of(problems: Sequence[str]) -> None:
+    """Warn at the line that called `fit` or `update`."""
+    if problems:
+        warnings.warn("This fit cannot be trusted. " + " ".join(problems), DiagnosticWarning, stacklevel=3)
+
+
+def one_blas_thread() -> Any:
+    """Idle BLAS threads spin and take cores from Stan, and their number changes sums' rounding."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@cache
+def _versions() -> dict[str, str]:
+    packages = ("pybstan", "numpy", "scipy", "pandas", "arviz")
+    return {"python": platform.python_version(), **{name: version(name) for name in packages}}

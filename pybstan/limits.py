@@ -1,0 +1,17 @@
+"""The stated limits on input. Past one comes a quick refusal; docs/limits.md lists them."""
+
+MAX_FILE_BYTES = 2 * 1024**3
+MAX_CELLS = 100_000_000
+"""Rows times columns, over all the design matrices of a model."""
+MAX_COLUMNS = 1_500
+MAX_LEVELS = 1_000
+"""Levels of a factor among the fixed effects."""
+MAX_GROUP_EFFECTS = 50_000
+MAX_GROUP_COLUMNS = 12
+MAX_COMPONENTS = 10
+MAX_FORMULA_LENGTH = 10_000
+MAX_FORMULA_DEPTH = 20
+MAX_TERMS = 500
+MAX_FACTORS_IN_TERM = 8
+MAX_DRAW_CELLS = 500_000_000
+"""Chains times draws times parameters."""

@@ -1,0 +1,26 @@
+"""The inference methods. Each takes a `Request` and gives a `Result`."""
+
+from pybstan.errors import InputError, listing, unknown
+from pybstan.methods.base import Method
+from pybstan.methods.em import EM
+from pybstan.methods.laplace import LAPLACE
+from pybstan.methods.metropolis import METROPOLIS
+from pybstan.methods.nuts import NUTS
+from pybstan.methods.variational import ADVI, PATHFINDER
+from pybstan.model.model import Model
+
+METHODS = {m.name: m for m in (NUTS, ADVI, LAPLACE, PATHFINDER, METROPOLIS, EM)}
+
+
+def method_named(name: object) -> Method:
+    if not isinstance(name, str) or name not in METHODS:
+        raise unknown("method", name, METHODS)
+    return METHODS[name]
+
+
+def check_serves(method: Method, model: Model) -> None:
+    if reason := method.refusal(model):
+        able = [f'"{other.name}"' for other in METHODS.values() if not other.refusal(model)]
+        raise InputError(
+            f'Method "{method.name}" cannot fit this model: {reason}. These can: {listing(able, 10)}.'
+        )

@@ -1,0 +1,148 @@
+"""Whether the computation can be trusted, as plain sentences that say what to do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from arviz_stats.base import array_stats
+
+from pybstan.arrays import Array
+from pybstan.errors import listing
+from pybstan.model.edges import spike_problems
+from pybstan.model.model import Model
+from pybstan.model.posterior import labelled_draws
+
+MAX_R_HAT = 1.01
+MIN_ESS = 400
+MAX_MC_ERROR = 0.05
+"""As a share of the posterior sd: the rule of Dedecius and Ettler."""
+MIN_BFMI = 0.3
+MAX_K_HAT = 0.7
+USE_NUTS = 'Fit with method="nuts".'
+
+
+def mixing_table(posterior: xr.Dataset, details: Mapping[str, Any]) -> pd.DataFrame:
+    """Per label: `mcse`, `ess_bulk`, `ess_tail` and `r_hat`, and `mc_share`, the mcse over the sd.
+
+    A constant has none of them. Resampled draws are worth no more than their weights' `ess`.
+    """
+    labels, draws = labelled_draws(posterior)
+    table = pd.DataFrame(np.nan, labels, ["mcse", "ess_bulk", "ess_tail", "r_hat", "mc_share"])
+    moves = np.ptp(draws, axis=(1, 2)) > 0
+    table.loc[~moves, ["mcse", "mc_share"]] = 0.0
+    if not moves.any() or draws.shape[2] < 4:
+        return table
+    # ArviZ takes any spread under 1e-15 for a constant, so it gets standardised draws.
+    draws = draws[moves]
+    sd = draws.std(axis=(1, 2), ddof=1)
+    draws = (draws - draws.mean(axis=(1, 2), keepdims=True)) / sd[:, None, None]
+    most = details.get("ess", np.inf)
+    with np.errstate(all="ignore"):
+        bulk = np.minimum(array_stats.ess(draws, method="bulk"), most)
+        tail = np.minimum(array_stats.ess(draws, method="tail", prob=(0.05, 0.95)), most)
+        share = np.minimum(array_stats.ess(draws, method="mean"), most) ** -0.5
+        r_hat = array_stats.rhat(draws if draws.shape[1] > 1 else _halves(draws))
+    table.loc[moves] = np.column_stack([share * sd, bulk, tail, r_hat, share])
+    return table
+
+
+def _halves(draws: Array) -> Array:
+    half = draws.shape[2] // 2
+    return draws[:, 0, : 2 * half].reshape(len(draws), 2, half)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The problems, whether more careful sampling might cure them, and a score to rank attempts."""
+
+    problems: list[str]
+    worth_retrying: bool
+    badness: tuple[int, float]
+
+
+def assess(model: Model, groups: Mapping[str, xr.Dataset], details: Mapping[str, Any]) -> Verdict:
+    posterior, stats = groups["posterior"], groups["sample_stats"]
+    table = mixing_table(posterior, details)
+    draws = posterior.sizes["draw"]
+    total = posterior.sizes["chain"] * draws
+    sampler = _sampler_problems(stats, details)
+    more = "Ask for more draws, or state narrower priors, or simplify the model."
+    if "k_hat" in details:
+        more = 'Ask for more draws, or fit with method="nuts".'
+    mixing = _mixing_problems(table, more)
+    if draws < 4:
+        mixing.append(f"With {draws} draws a chain, convergence cannot be judged. Ask for more draws.")
+    spikes = spike_problems(model, posterior)
+    problems = _approximation_problems(details) + sampler + mixing + spikes
+    # A short run fails the fixed thresholds by chance alone, and another attempt would too.
+    ess = min(table["ess_bulk"].min(), table["ess_tail"].min(), table["mc_share"].max() ** -2 if mixing else np.inf)
+    slow = ess < min(MIN_ESS, total / 8) or table["r_hat"].max() > 1 + max(0.01, 10 / draws)
+    return Verdict(problems, bool(sampler or slow) and not spikes, (len(problems), -ess))
+
+
+def _mixing_problems(table: pd.DataFrame, more: str) -> list[str]:
+    problems = []
+
+    def worst(values: pd.Series, bad: pd.Series, digits: int) -> str:
+        ranked = values[bad].sort_values(ascending=digits == 0)
+        return listing([f"{label} ({value:.{digits}f})" for label, value in ranked.items()], 3)
+
+    if (bad := table["r_hat"] > MAX_R_HAT).any():
+        problems.append(
+            f"The chains disagree: R-hat is over {MAX_R_HAT} for {worst(table['r_hat'], bad, 3)}. {more}"
+        )
+    ess = table[["ess_bulk", "ess_tail"]].min(axis=1)
+    if (bad := ess < MIN_ESS).any():
+        problems.append(
+            f"The effective sample size (ESS) is under {MIN_ESS} for {worst(ess, bad, 0)}, so "
+            f"intervals are imprecise. {more}"
+        )
+    if (bad := table["mc_share"] > MAX_MC_ERROR).any():
+        problems.append(
+            f"The Monte Carlo error is over {MAX_MC_ERROR:.0%} of the posterior sd for "
+            f"{worst(table['mc_share'], bad, 3)}. {more}"
+        )
+    return problems
+
+
+def _sampler_problems(stats: xr.Dataset, details: Mapping[str, Any]) -> list[str]:
+    if "diverging" not in stats:
+        return []
+    problems, total = [], stats["diverging"].size
+    if count := int(stats["diverging"].sum()):
+        problems.append(
+            f"{count:,} of {total:,} transitions were divergent, so part of the posterior may be "
+            "missing. State narrower priors, simplify the model, or try a family that suits the "
+            "data better."
+        )
+    depth = details["max_depth"]
+    if (count := int((stats["tree_depth"] >= depth).sum())) > 0.01 * total:
+        problems.append(
+            f"{count:,} of {total:,} transitions reached the largest tree depth, {depth}. Raise "
+            "max_depth, or state narrower priors."
+        )
+    if stats.sizes.get("draw", 0) > 10:
+        bfmi = float(np.min(array_stats.bfmi(np.atleast_2d(stats["energy"].values))))
+        if bfmi < MIN_BFMI:
+            problems.append(
+                f"A chain's E-BFMI is {bfmi:.2f}, under {MIN_BFMI}, so it explored the tails "
+                "poorly. State narrower priors on the scale parameters."
+            )
+    return problems
+
+
+def _approximation_problems(details: Mapping[str, Any]) -> list[str]:
+    problems = []
+    if not details.get("k_hat", 0) <= MAX_K_HAT:
+        problems.append(
+            f"The approximation misses part of the posterior: its Pareto k-hat is "
+            f"{details['k_hat']:.2f}, over {MAX_K_HAT}, and its intervals may be too narrow. {USE_NUTS}"
+        )
+    if details.get("rival_modes"):
+        problems.append(
+            f"The posterior has several modes of similar height, and this method sees one. {USE_NUTS}"
+        )
+    return problems

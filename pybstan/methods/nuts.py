@@ -1,0 +1,144 @@
+"""NUTS: quickly where the Laplace fit is good, and with ever more care where it is not."""
+
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pybstan.arrays import Array
+from pybstan.errors import InputError
+from pybstan.methods.base import Method, Option, Request, Result, result_of
+from pybstan.methods.convergence import assess
+from pybstan.methods.gaussian import LaplaceFit, whiten
+from pybstan.methods.target import Target, open_target
+
+_STATS = {
+    "lp": ("lp", float),
+    "accept_stat": ("acceptance_rate", float),
+    "stepsize": ("step_size", float),
+    "treedepth": ("tree_depth", int),
+    "n_leapfrog": ("n_steps", int),
+    "divergent": ("diverging", bool),
+    "energy": ("energy", float),
+}
+_ITERATION = re.compile(r"(?:Chain \[(\d+)\] )?Iteration: +(\d+)")
+LONG_FIT_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One attempt. Without `delta` the step size is fixed; only `full` learns a metric."""
+
+    name: str
+    warmup: int
+    delta: float | None = None
+    full: bool = False
+
+
+def run(request: Request) -> Result:
+    with open_target(request.layout, request.progress) as target:
+        laplace = whiten(target, request)
+        starts, roughness = _probe(target, laplace, request)
+        attempts = []
+        for plan in _plans(request, roughness):
+            result = _attempt(target, request, plan, starts)
+            verdict = assess(request.layout.model, result.groups, result.details)
+            attempts.append((verdict.badness, replace(result, problems=verdict.problems)))
+            if not verdict.worth_retrying:
+                break
+    return min(reversed(attempts), key=lambda attempt: attempt[0])[1]
+
+
+def _probe(target: Target, laplace: LaplaceFit, request: Request) -> tuple[Array, float]:
+    """Spread-out starts, and the sd of the log ratio of the posterior to its Laplace fit."""
+    points = request.rng.standard_normal((max(64, 2 * request.chains), target.layout.size))
+    log_density = target.evaluate(points)[1]
+    ratio = log_density + 0.5 * (points**2).sum(axis=1)
+    possible = np.isfinite(ratio)
+    roughness = float(ratio.std()) if laplace.sound and possible.all() else np.inf
+    # Starts are wider than the posterior where that is safe, so that R-hat keeps its meaning.
+    usable = points[ratio > ratio.max() - 20 - 3 * np.sqrt(target.layout.size)]
+    usable = usable * (1.5 if roughness < 1 else 1)
+    starts = np.vstack([*laplace.rivals[: request.chains // 2], usable, np.zeros_like(points)])
+    return starts[: request.chains], np.inf if laplace.rivals else roughness
+
+
+def _plans(request: Request, roughness: float) -> list[Plan]:
+    warmup, delta = request.options["warmup"], request.options["adapt_delta"]
+    if warmup is not None or delta is not None:
+        warmup = 1000 if warmup is None else warmup
+        return [Plan("full adaptation", warmup, delta or 0.8, full=warmup >= 150)]
+    plans = [
+        Plan("fixed step size", 15),
+        Plan("tuned step size", 100, 0.8 if roughness < 1 else 0.9),
+        Plan("full adaptation", 600, 0.95, full=True),
+        Plan("full adaptation, small steps", 1000, 0.995, full=True),
+    ]
+    return plans[0 if roughness < 0.35 * request.layout.size**0.25 else 1 :]
+
+
+def step_size(dimension: int) -> float:
+    """A step that suits a standard normal: it turns back after 3 leapfrogs, or after 7 or 15."""
+    return 1.06 if dimension <= 12 else 0.52 if dimension <= 400 else 0.25
+
+
+def _attempt(target: Target, request: Request, plan: Plan, starts: Array) -> Result:
+    size, depth = target.layout.size, request.options["max_depth"]
+    adapt = ["engaged=0"] if plan.delta is None or not plan.warmup else [f"delta={plan.delta}"]
+    if not plan.full:
+        # All in the last phase: in the first one, Stan would estimate a metric from nothing.
+        adapt += ["init_buffer=0", "window=0", f"term_buffer={plan.warmup}"]
+    metric = "dense_e" if plan.full and size <= 40 else "diag_e"
+    options = [
+        f"num_warmup={plan.warmup}",
+        *("adapt", *adapt),
+        *("algorithm=hmc", "engine=nuts", f"max_depth={depth}", f"metric={metric}"),
+        f"stepsize={step_size(size)}",
+    ]
+    total = plan.warmup + request.draws
+    request.progress.stage(f"Sampling ({plan.name})", total * request.chains)
+    refresh = int(np.clip(200_000 // (target.row_count + size), 1, 250))
+    output = target.program.sample(
+        starts, request.draws, options, request.stan_seed(), refresh, _follower(request, target, total)
+    )
+    if not np.isfinite(output.draw).all():
+        raise InputError("Some draws overflowed. State narrower priors for the scale parameters.")
+    stats = {name: output.stats[own].astype(kind) for own, (name, kind) in _STATS.items()}
+    return result_of(request, output.draw, stats, tuning=plan.name, max_depth=depth)
+
+
+def _follower(request: Request, target: Target, total: int) -> Callable[[str], None]:
+    """Moves the bar with Stan's log, and says early on if the fit will take long."""
+    reached: dict[str | None, int] = {}
+    began, warned = 0.0, target.row_count < 10_000
+
+    def follow(line: str) -> None:
+        nonlocal began, warned
+        if not (match := _ITERATION.match(line)):
+            return
+        began = began or time.monotonic()
+        request.progress.advance(int(match[2]) - reached.get(match[1], 0))
+        reached[match[1]] = int(match[2])
+        spent = time.monotonic() - began
+        expected = spent * total * request.chains / sum(reached.values())
+        if not warned and spent > 2 and expected > LONG_FIT_SECONDS:
+            warned = True
+            request.progress.say(
+                f"NUTS will take about {expected / 60:.0f} min on {target.row_count:,} rows. "
+                'method="laplace" is far quicker on large tables, and checks its own accuracy.'
+            )
+
+    return follow
+
+
+NUTS = Method(
+    "nuts",
+    run,
+    {
+        "warmup": Option(None, "warm-up iterations, for one run with Stan's own adaptation", limits=(0, 10**6)),
+        "adapt_delta": Option(None, "target acceptance, for one run with Stan's own adaptation", float, (0.1, 0.9999)),
+        "max_depth": Option(10, "largest tree depth", limits=(1, 20)),
+    },
+)

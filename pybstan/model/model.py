@@ -1,0 +1,214 @@
+"""A model: a spec joined to its checked rows."""
+
+import ast
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pybstan.arrays import Array
+from pybstan.errors import InputError, unknown
+from pybstan.families import family_named
+from pybstan.families.base import Family, Observations, Parameter
+from pybstan.families.links import LINKS, Link
+from pybstan.model.design import Design, build_design
+from pybstan.model.expressions import FACTOR_FUNCTIONS, Scope, column_names, function_name
+from pybstan.model.formula import Formula, Variable, parse_formula
+from pybstan.model.response import observe
+from pybstan.model.spec import Spec
+from pybstan.model.table import ColumnType, as_frame, checked_table, column_of, type_of
+
+
+@dataclass(frozen=True)
+class Model:
+    """A spec and its rows.
+
+    Attributes
+    ----------
+    table
+        The columns in use, checked, under the user's index.
+    discount
+        How much each row still counts after ``update(forget=...)``, or None.
+    """
+
+    spec: Spec
+    table: pd.DataFrame
+    discount: Array | None = None
+
+    @cached_property
+    def family(self) -> Family:
+        return family_named(self.spec.family, self.spec.components)
+
+    @cached_property
+    def response(self) -> str:
+        return parse_formula(self.spec.formulas[0], self.spec.others).target
+
+    @cached_property
+    def formulas(self) -> dict[str, Formula]:
+        """The formula of each parameter that has one."""
+        return _assign_formulas(self.spec, self.family)
+
+    @cached_property
+    def links(self) -> dict[str, Link]:
+        return _assign_links(self.spec, self.family)
+
+    @cached_property
+    def observations(self) -> Observations:
+        return observe(self.spec, self.family, self.table, self.response)
+
+    @cached_property
+    def designs(self) -> dict[str, Design]:
+        """The design of each parameter that has a formula."""
+        scope = Scope(self.table, self.spec.learned)
+        return {name: build_design(formula, scope) for name, formula in self.formulas.items()}
+
+    @property
+    def likelihood_weight(self) -> Array:
+        """The power of each row's likelihood in the posterior."""
+        weight = self.observations.weight * (not self.spec.prior_only)
+        return weight if self.discount is None else weight * self.discount
+
+    def predictors(self, grouping: bool = True) -> list[str]:
+        """The columns that the formulas read, with or without those that only name groups."""
+        variables = _variables(self.formulas.values())
+        if grouping:
+            variables += _groupings(self.formulas.values())
+        names = (name for variable in variables for name in column_names(variable.node))
+        return [name for name in dict.fromkeys(names) if name in self.spec.types]
+
+
+def prepare(spec: Spec, data: Any) -> Model:
+    """Check the user's table against a spec, and learn the levels and bases of its formulas."""
+    data = as_frame(data)
+    response = parse_formula(spec.formulas[0], ["."]).target
+    special = [response, *spec.bound_columns, spec.weights, spec.resolution, spec.censored]
+    spec = replace(spec, others=tuple(str(n) for n in data.columns if str(n) not in special))
+    family = family_named(spec.family, spec.components)
+    formulas = _assign_formulas(spec, family)
+    _assign_links(spec, family)
+    types = _column_types(formulas.values(), data)
+    if response in types:
+        raise InputError(f'"{response}" is the response, so it cannot be a predictor. Remove it.')
+    for name in special:
+        if isinstance(name, str):
+            types[name] = "label" if name == spec.censored else "number"
+    table = read_rows(replace(spec, types=types), data)
+    spec = replace(
+        spec,
+        types=types,
+        others=tuple(name for name in spec.others if name in types),
+        learned={},
+        reference_rows=len(table),
+        dropped=len(data) - len(table),
+    )
+    model = Model(spec, table)
+    rows = model.observations
+    _check_count(model, len(family.parameters))
+    if np.ptp(rows.y[rows.weight > 0]) == 0:
+        raise InputError(
+            f'The response "{response}" is constant: every row is {rows.y[rows.weight > 0][0]:g}. '
+            "Its spread cannot be estimated; check that this is the right column."
+        )
+    scope = Scope(table, spec.learned, rows.weight)
+    designs = {name: build_design(formula, scope) for name, formula in formulas.items()}
+    vars(model)["designs"] = designs
+    _check_count(model, len(family.parameters) + sum(len(d.columns) - 1 for d in designs.values()))
+    return model
+
+
+def read_rows(spec: Spec, data: pd.DataFrame) -> pd.DataFrame:
+    """The checked columns of rows that are to be fitted."""
+    way_out = 'Fill them in, or pass missing="drop" to leave these rows out.'
+    return checked_table(data, spec.types, spec.missing == "drop", way_out)
+
+
+def _check_count(model: Model, parameters: int) -> None:
+    spec, count = model.spec, model.observations.weight.sum()
+    if count <= parameters:
+        counted = f' (the sum of "{spec.weights}": weights count repeats)' if spec.weights else ""
+        dropped = f", after {spec.dropped:,} with missing values were dropped" * (spec.dropped > 0)
+        raise InputError(
+            f'Too few rows: "{model.response}" has {count:g}{counted}{dropped}, and the model has '
+            f"{parameters} parameters or more. Add rows or remove terms; if a factor is an ID, "
+            "remove it, and if it marks groups, write (1 | g)."
+        )
+
+
+def _variables(formulas: Iterable[Formula]) -> list[Variable]:
+    return [variable for formula in formulas for variable in formula.variables()]
+
+
+def _groupings(formulas: Iterable[Formula]) -> list[Variable]:
+    return [v for formula in formulas for group in formula.groups for v in group.by]
+
+
+def _column_types(formulas: Iterable[Formula], data: pd.DataFrame) -> dict[str, ColumnType]:
+    """Columns that only name groups or sit in C() are labels, whatever they hold."""
+    labels = [variable.label for variable in _groupings(formulas)]
+    values = []
+    for variable in _variables(formulas):
+        match variable.node:
+            case ast.Call(args=[ast.Name(id=name)]) if function_name(variable.node) in FACTOR_FUNCTIONS:
+                labels.append(name)
+            case node:
+                known = "pi" in data.columns or not variable.is_call
+                values += [name for name in column_names(node) if known or name != "pi"]
+    types: dict[str, ColumnType] = {name: type_of(column_of(data, name)) for name in values}
+    return types | {name: "label" for name in labels if name not in types}
+
+
+def _named(family: Family, name: str, what: str) -> list[Parameter]:
+    found = [p for p in family.parameters if name in (p.name, p.alias)]
+    if not found:
+        kind = f'parameter of family "{family.name}" in {what}:'
+        raise unknown(kind, name, (p.name for p in family.parameters))
+    return found
+
+
+def _assign_formulas(spec: Spec, family: Family) -> dict[str, Formula]:
+    """The first formula goes to the first parameter and its like; later ones name their own."""
+    main, *rest = (parse_formula(text, spec.others) for text in spec.formulas)
+    first = family.parameters[0]
+    assigned = {p.name: main for p in _named(family, first.alias or first.name, "a formula")}
+    if main.is_constant and (first.formula == "none" or first.alias):
+        assigned = {}
+    seen = set() if first.alias else {first.name}
+    for formula in sorted(rest, key=lambda f: f.target in (p.name for p in family.parameters)):
+        if formula.target in seen:
+            raise InputError(f'"{formula.target}" has two formulas. Join them with "+".')
+        seen.add(formula.target)
+        assigned |= {p.name: formula for p in _named(family, formula.target, "a formula")}
+    for parameter in family.parameters:
+        if parameter.name in assigned:
+            _check_formula(assigned[parameter.name], parameter, family)
+    return {p.name: assigned[p.name] for p in family.parameters if p.name in assigned}
+
+
+def _check_formula(formula: Formula, parameter: Parameter, family: Family) -> None:
+    who = f'"{parameter.name}" of family "{family.name}"'
+    if parameter.formula == "none":
+        first = parameter == family.parameters[0]
+        way_out = f'Write "{formula.target} ~ 1" alone' if first else "Remove its formula"
+        raise InputError(f"{who} takes no formula. {way_out}, or choose another family.")
+    one_term = len(formula.terms) == 1 and len(formula.terms[0]) <= 1
+    if parameter.formula == "levels" and (not one_term or formula.offsets or formula.groups):
+        raise InputError(
+            f'{who} is one value, or one per level of a factor: "{parameter.name} ~ 0 + site".'
+        )
+    if parameter.alias == family.parameters[0].alias is not None and () not in formula.terms:
+        raise InputError(f"{who} needs an intercept, by which the components are ordered.")
+
+
+def _assign_links(spec: Spec, family: Family) -> dict[str, Link]:
+    names = {p.name: p.links[0] for p in family.parameters}
+    for name, link in spec.links.items():
+        for parameter in _named(family, name, "links="):
+            if link not in parameter.links:
+                raise unknown(f'link for "{parameter.name}":', link, parameter.links)
+            names[parameter.name] = link
+    if any(p.exceeds and names[p.name] != names[p.exceeds] for p in family.parameters):
+        raise InputError('The components\' means share one link. Set it with links={"mu": ...}.')
+    return {name: LINKS[link] for name, link in names.items()}

@@ -1,0 +1,100 @@
+"""Priors, written as in Stan: "normal(0, 1)"."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pybstan.errors import InputError, unknown
+
+# In the order of their codes in stan_models/include/priors.stan. Capitals must be positive.
+_ARGUMENTS = {
+    "normal": "mean SD",
+    "student_t": "DF location SCALE",
+    "cauchy": "location SCALE",
+    "gamma": "SHAPE RATE",
+    "inv_gamma": "SHAPE SCALE",
+    "exponential": "RATE",
+    "lognormal": "meanlog SDLOG",
+    "beta": "A B",
+    "uniform": "lower upper",
+    "triangular": "lower mode upper",
+    "constant": "value",
+    "lkj": "ETA",
+}
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A named law with its arguments. It is cut to the values that its parameter can take."""
+
+    name: str
+    arguments: tuple[float, ...]
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(f'{value:.12g}' for value in self.arguments)})"
+
+    @property
+    def code(self) -> int:
+        return list(_ARGUMENTS).index(self.name) + 1
+
+    @property
+    def support(self) -> tuple[float, float]:
+        if self.name in ("uniform", "triangular", "constant"):
+            return self.arguments[0], self.arguments[-1]
+        if self.name in ("normal", "student_t", "cauchy"):
+            return -np.inf, np.inf
+        return 0.0, 1.0 if self.name == "beta" else np.inf
+
+    @property
+    def location_scale(self) -> tuple[float, float] | None:
+        """Centre and width, for the laws on the whole line."""
+        return (self.arguments[-2], self.arguments[-1]) if self.support[0] == -np.inf else None
+
+    def law(self) -> Any:
+        """The frozen ``scipy.stats`` distribution, before any cut."""
+        from scipy import stats
+
+        first, last = self.arguments[0], self.arguments[-1]
+        return {
+            "normal": lambda: stats.norm(first, last),
+            "student_t": lambda: stats.t(*self.arguments),
+            "cauchy": lambda: stats.cauchy(first, last),
+            "gamma": lambda: stats.gamma(first, scale=1 / last),
+            "inv_gamma": lambda: stats.invgamma(first, scale=last),
+            "exponential": lambda: stats.expon(scale=1 / first),
+            "lognormal": lambda: stats.lognorm(last, scale=np.exp(first)),
+            "beta": lambda: stats.beta(first, last),
+            "uniform": lambda: stats.uniform(first, last - first),
+            "triangular": lambda: stats.triang(
+                (self.arguments[1] - first) / (last - first), first, last - first
+            ),
+        }[self.name]()
+
+
+def parse_prior(text: object, label: str) -> Prior:
+    """Read the prior that was stated for a label."""
+    match = re.fullmatch(r"\s*(\w+)\s*\((.*)\)\s*", text) if isinstance(text, str) else None
+    if not match:
+        raise InputError(f'The prior for "{label}" must read like "normal(0, 1)", not {text!r}.')
+    name = match[1]
+    if name not in _ARGUMENTS:
+        raise unknown(f'prior for "{label}":', name, _ARGUMENTS)
+    wanted = _ARGUMENTS[name].split()
+    usage = f'The prior for "{label}" is "{text}", but {name}({", ".join(wanted).lower()}) needs'
+    try:
+        values = [float(part) for part in match[2].split(",")]
+    except ValueError:
+        values = []
+    if len(values) != len(wanted) or not np.isfinite(values).all():
+        raise InputError(f"{usage} {len(wanted)} finite number{'s' * (len(wanted) > 1)}.")
+    for argument, value in zip(wanted, values, strict=True):
+        if argument.isupper() and value <= 0:
+            raise InputError(f"{usage} a positive {argument.lower()}.")
+    if wanted[0] == "lower":
+        # The mode is the middle value, so (lower, upper, mode) can be read too.
+        if values[0] > min(values) or values[0] == max(values):
+            raise InputError(f"{usage} lower to be the smallest, and below upper.")
+        values.sort()
+    return Prior(name, tuple(values))

@@ -1,0 +1,98 @@
+"""The JSON record in a fit's attributes. With the groups, it is all that analysis needs."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from pybstan.errors import InputError
+from pybstan.model.coordinates import Scale
+from pybstan.model.in_force import PriorInForce
+from pybstan.model.spec import Spec
+
+FORMAT_VERSION = 1
+ATTRIBUTE = "pybstan"
+
+
+@dataclass(frozen=True)
+class Run:
+    """How the draws were made.
+
+    Attributes
+    ----------
+    options
+        The method's options, as the user gave them.
+    details
+        What the method reports, such as `k_hat`, `ess`, `acceptance_rate` or `max_depth`.
+    updates
+        How many times `update` has added rows.
+    """
+
+    method: str
+    seed: int
+    draws: int
+    chains: int
+    options: dict[str, Any] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+    updates: int = 0
+
+
+@dataclass(frozen=True)
+class Record:
+    """The spec, the priors in force, the run, and where the table's parts are stored.
+
+    Attributes
+    ----------
+    variables
+        Each column's variable in `observed_data` or `constant_data`.
+    index
+        The index levels: name, variable and time zone.
+    discount
+        The variable that holds how much each row still counts, if rows are being forgotten.
+    """
+
+    spec: Spec
+    priors: tuple[PriorInForce, ...]
+    run: Run
+    variables: dict[str, str]
+    index: tuple[tuple[Any, str, str | None], ...]
+    discount: str | None
+
+    def to_json(self) -> str:
+        content = {"format_version": FORMAT_VERSION, **asdict(self)}
+        return json.dumps(content, ensure_ascii=False, default=lambda value: value.tolist())
+
+
+def read_record(attrs: Any) -> Record:
+    """The record in a fit's attributes."""
+    if not isinstance(attrs, dict) or ATTRIBUTE not in attrs:
+        raise InputError("This is not a pybstan fit. Pass the result of pb.fit or pb.load.")
+    try:
+        content = json.loads(attrs[ATTRIBUTE])
+        version = content.pop("format_version")
+        if version == FORMAT_VERSION:
+            return _from_content(content)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"The fit's model description is damaged ({error!r}). Fit again.") from None
+    raise InputError(
+        f"The fit has format version {version}, and this pybstan reads up to {FORMAT_VERSION}. "
+        "Upgrade pybstan to open it."
+    )
+
+
+def _from_content(content: dict[str, Any]) -> Record:
+    def tupled(fields: dict[str, Any]) -> dict[str, Any]:
+        return {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
+
+    def prior(fields: dict[str, Any]) -> PriorInForce:
+        scales = fields["scales"] and tuple(Scale(**scale) for scale in fields["scales"])
+        return PriorInForce(**(tupled(fields) | {"scales": scales}))
+
+    return Record(
+        Spec(**tupled(content["spec"])),
+        tuple(map(prior, content["priors"])),
+        Run(**content["run"]),
+        content["variables"],
+        tuple(map(tuple, content["index"])),
+        content["discount"],
+    )

@@ -1,0 +1,49 @@
+"""Putting a fit's groups together as the installed ArviZ's own InferenceData."""
+
+import warnings
+from importlib.metadata import version
+from typing import Any
+
+import xarray as xr
+
+from pybstan.model.fitted import group_of, with_draws
+from pybstan.model.in_force import PriorInForce
+from pybstan.model.model import Model
+from pybstan.model.pointwise import pointwise_groups
+from pybstan.model.record import ATTRIBUTE, Run
+from pybstan.model.stored_table import store_table
+
+InferenceData = Any
+"""``arviz.InferenceData`` on ArviZ 0.x, and ``xarray.DataTree`` on 1.x."""
+
+
+def inference_data(groups: dict[str, xr.Dataset], attrs: dict[str, Any]) -> InferenceData:
+    if not version("arviz").startswith("0."):
+        return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
+    with warnings.catch_warnings():
+        # ArviZ 0.x announces its successor on import, and remarks on groups it does not know.
+        warnings.simplefilter("ignore")
+        import arviz
+
+        return arviz.InferenceData(attrs=attrs, **groups)
+
+
+def groups_of(idata: InferenceData) -> dict[str, xr.Dataset]:
+    names = idata.children if isinstance(idata, xr.DataTree) else idata.groups()
+    return {name: group_of(idata, name) for name in names}
+
+
+def assemble(
+    model: Model, priors: list[PriorInForce], run: Run, groups: dict[str, xr.Dataset]
+) -> InferenceData:
+    """The whole result, from a method's `posterior`, `sample_stats` and any groups of its own."""
+    record, observed, constant = store_table(model, priors, run)
+    fit = with_draws(model, record, groups["posterior"])
+    groups = groups | {"observed_data": observed, "constant_data": constant} | pointwise_groups(fit)
+    attrs = {
+        ATTRIBUTE: record.to_json(),
+        "inference_library": "pybstan",
+        "priors": "\n".join(map(str, priors)),
+        "dropped_rows": model.spec.dropped,
+    }
+    return inference_data(groups, attrs | {k: v for k, v in run.details.items() if v is not None})
