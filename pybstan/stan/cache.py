@@ -21,7 +21,8 @@ from pybstan.stan.process import cores, run, stop
 from pybstan.stan.toolchain import Toolchain, cache_dir, find, to_stderr, unwritable
 
 STANC_FLAGS = ("--O1",)
-MAKE_FLAGS = ("STAN_THREADS=true",)
+# O=2 compiles faster than the default of 3, and its gradients are as quick.
+MAKE_FLAGS = ("STAN_THREADS=true", "O=2")
 RULES = Path(__file__).with_name("build.mk")
 INCLUDE = re.compile(rb'#include\s*["<]([^">\n]+)[">]|#include\s+([^\s"<]+)')
 
@@ -118,7 +119,7 @@ def _includes(program: Path) -> dict[str, bytes]:
 def _ensure(build: _Build, announce: Callable[[str], None]) -> Path:
     if _intact(build.target):
         return build.target
-    announce(f"Compiling the Stan program {build.name} (once, about a minute).")
+    announce(f"Compiling the Stan program {build.name} (once, a minute or two).")
     folder = build.target.parent
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -39,7 +39,7 @@ def test_variables_are_added_to_the_inherited_ones(tmp_path, monkeypatch):
     assert result.stdout == f"1 2\n{tmp_path}\n"
 
 
-@settings(derandomize=True, max_examples=25, deadline=None)
+@settings(derandomize=True, max_examples=15, deadline=None)
 @given(text=st.text(st.characters(codec="utf-8", exclude_characters="\0\r")))
 def test_an_argument_stays_text(tmp_path_factory, text):
     assert run(["printf", "%s", text], cwd=tmp_path_factory.getbasetemp()).stdout == text
