@@ -27,4 +27,6 @@ def unknown(kind: str, name: object, valid: Iterable[object]) -> InputError:
     names = [str(item) for item in valid]
     close = difflib.get_close_matches(str(name)[:200], names[:1000], n=1)
     hint = f' Did you mean "{close[0]}"?' if close else ""
-    return InputError(f'Unknown {kind} "{name}".{hint} Choose from: {listing(names, 40) or "none"}.')
+    return InputError(
+        f'Unknown {kind} "{name}".{hint} Choose from: {listing(names, 40) or "none"}.'
+    )

@@ -130,11 +130,19 @@ def fit(
 
 
 def checked_arguments(
-    formula: Any, *, method: Any = "nuts", draws: Any = 1000, chains: Any = 4, seed: Any = None, **options: Any
+    formula: Any,
+    *,
+    method: Any = "nuts",
+    draws: Any = 1000,
+    chains: Any = 4,
+    seed: Any = None,
+    **options: Any,
 ) -> tuple[Spec, Run]:
     """`fit`'s arguments, but for the data, as a model's spec and a run's settings."""
     known = method_named(method).options
-    modelling = {name: options.pop(name) for name in checked_spec.__kwdefaults__ or () if name in options}
+    modelling = {
+        name: options.pop(name) for name in checked_spec.__kwdefaults__ or () if name in options
+    }
     for name in options:
         if name not in known:
             valid = [*known, *(fit.__kwdefaults__ or ()), *MODEL_OPTIONS]
@@ -144,13 +152,21 @@ def checked_arguments(
         checked_seed(seed),
         Option(1000, "", limits=(1, 10**7)).checked("draws", draws),
         Option(4, "", limits=(1, 256)).checked("chains", chains),
-        {name: known[name].checked(name, value) for name, value in options.items() if value is not None},
+        {
+            name: known[name].checked(name, value)
+            for name, value in options.items()
+            if value is not None
+        },
     )
     return checked_spec(formula, **modelling), run
 
 
 def checked_seed(seed: Any) -> int:
-    return secrets.randbelow(2**31) if seed is None else Option(0, "", limits=(0, 2**64)).checked("seed", seed)
+    return (
+        secrets.randbelow(2**31)
+        if seed is None
+        else Option(0, "", limits=(0, 2**64)).checked("seed", seed)
+    )
 
 
 def fit_checked(spec: Spec, run: Run, data: Any, progress: bool) -> tuple[InferenceData, list[str]]:
@@ -159,7 +175,9 @@ def fit_checked(spec: Spec, run: Run, data: Any, progress: bool) -> tuple[Infere
         model = prepare(spec, data)
         check_serves(method_named(run.method), model)
         layout = lay_out(model)
-        return finish(layout, run, draw_from(layout, run, np.random.default_rng(run.seed), progress))
+        return finish(
+            layout, run, draw_from(layout, run, np.random.default_rng(run.seed), progress)
+        )
 
 
 def draw_from(layout: Layout, run: Run, rng: np.random.Generator, progress: bool) -> Result:
@@ -187,7 +205,9 @@ def finish(layout: Layout, run: Run, result: Result) -> tuple[InferenceData, lis
 def warn_of(problems: Sequence[str]) -> None:
     """Warn at the line that called `fit` or `update`."""
     if problems:
-        warnings.warn("This fit cannot be trusted. " + " ".join(problems), DiagnosticWarning, stacklevel=3)
+        warnings.warn(
+            "This fit cannot be trusted. " + " ".join(problems), DiagnosticWarning, stacklevel=3
+        )
 
 
 def one_blas_thread() -> Any:

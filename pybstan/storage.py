@@ -58,7 +58,11 @@ def save(idata: InferenceData, path: FilePath, *, pointwise: bool = False) -> No
     tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=dict(idata.attrs)), **groups})
     # Checksums make a damaged file an error, not a wrong number.
     encoding = {
-        f"/{name}": {key: {"fletcher32": True} for key, v in group.data_vars.items() if v.dtype.kind == "f" and v.ndim}
+        f"/{name}": {
+            key: {"fletcher32": True}
+            for key, v in group.data_vars.items()
+            if v.dtype.kind == "f" and v.ndim
+        }
         for name, group in groups.items()
     }
     # HDF5 can crash when a disk fills, so the file is made in memory.
@@ -86,7 +90,11 @@ def load(path: FilePath) -> InferenceData:
         with xr.open_datatree(file.resolve(), engine="h5netcdf", phony_dims="sort") as tree:
             attrs = dict(tree.attrs)
             read_record(attrs)
-            groups = {name: group.load() for name, group in groups_of(tree).items() if name not in POINTWISE_GROUPS}
+            groups = {
+                name: group.load()
+                for name, group in groups_of(tree).items()
+                if name not in POINTWISE_GROUPS
+            }
         fit = open_fit(xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups}))
         # This reads every formula, so one that calls something off the list is refused now.
         fit.law(fit.rows(), slice(1))

@@ -75,8 +75,12 @@ CASES = {
     case.family: case
     for case in (
         _case("beta", beta, -0.4, 0.5, {"phi": 20}, **RANGE),
-        _case("beta_rectangular", mixed((None, 0.15)), -0.4, 0.5, {"phi": 20, "theta": 0.15}, **RANGE),
-        _case("zero_inflated_beta", mixed((10, 0.2)), -0.4, 0.5, {"phi": 20, "theta": 0.2}, **RANGE),
+        _case(
+            "beta_rectangular", mixed((None, 0.15)), -0.4, 0.5, {"phi": 20, "theta": 0.15}, **RANGE
+        ),
+        _case(
+            "zero_inflated_beta", mixed((10, 0.2)), -0.4, 0.5, {"phi": 20, "theta": 0.2}, **RANGE
+        ),
         _case("one_inflated_beta", mixed((50, 0.2)), -0.4, 0.5, {"phi": 20, "theta": 0.2}, **RANGE),
         _case(
             "zero_one_inflated_beta",
@@ -84,7 +88,14 @@ CASES = {
             *(-0.4, 0.5, {"phi": 20, "theta": 0.25, "p": 0.6}),
             **RANGE,
         ),
-        _case("ordered_beta", ordered, -0.4, 0.5, {"phi": 20, "cut_lower": -2.5, "cut_upper": 2}, **RANGE),
+        _case(
+            "ordered_beta",
+            ordered,
+            -0.4,
+            0.5,
+            {"phi": 20, "cut_lower": -2.5, "cut_upper": 2},
+            **RANGE,
+        ),
         _case(
             "beta_mixture",
             two_betas,

@@ -28,7 +28,9 @@ def features(rows: Observations) -> Array:
     return np.column_stack([rows.lower, rows.upper, low, last])
 
 
-def guess_location(y: Array, weight: Array, link: Link, residuals: Residuals) -> tuple[Guess, Array]:
+def guess_location(
+    y: Array, weight: Array, link: Link, residuals: Residuals
+) -> tuple[Guess, Array]:
     """A guess of the location's predictor, and the residuals in y's units."""
     sd = weighted_sd(y, weight)
     if link.name == "identity":

@@ -74,11 +74,17 @@ def assess(model: Model, groups: Mapping[str, xr.Dataset], details: Mapping[str,
         more = 'Ask for more draws, or fit with method="nuts".'
     mixing = _mixing_problems(table, more)
     if draws < 4:
-        mixing.append(f"With {draws} draws a chain, convergence cannot be judged. Ask for more draws.")
+        mixing.append(
+            f"With {draws} draws a chain, convergence cannot be judged. Ask for more draws."
+        )
     spikes = spike_problems(model, posterior)
     problems = _approximation_problems(details) + sampler + mixing + spikes
     # A short run fails the fixed thresholds by chance alone, and another attempt would too.
-    ess = min(table["ess_bulk"].min(), table["ess_tail"].min(), table["mc_share"].max() ** -2 if mixing else np.inf)
+    ess = min(
+        table["ess_bulk"].min(),
+        table["ess_tail"].min(),
+        table["mc_share"].max() ** -2 if mixing else np.inf,
+    )
     slow = ess < min(MIN_ESS, total / 8) or table["r_hat"].max() > 1 + max(0.01, 10 / draws)
     return Verdict(problems, bool(sampler or slow) and not spikes, (len(problems), -ess))
 

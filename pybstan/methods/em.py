@@ -17,7 +17,9 @@ def run(request: Request) -> Result:
     layout, options = request.layout, request.options
     with open_target(layout, request.progress) as target:
         laplace = whiten(target, request, options["starts"], options["iterations"])
-        result = corrected(target, Proposal.standard(layout.size), request, rival_modes=len(laplace.rivals))
+        result = corrected(
+            target, Proposal.standard(layout.size), request, rival_modes=len(laplace.rivals)
+        )
     assert laplace.climb is not None
     trace = xr.Dataset(
         {

@@ -26,7 +26,9 @@ class LaplaceFit:
     rivals: tuple[Array, ...]
 
 
-def whiten(target: Target, request: Request, em_starts: int = 3, em_iterations: int = 0) -> LaplaceFit:
+def whiten(
+    target: Target, request: Request, em_starts: int = 3, em_iterations: int = 0
+) -> LaplaceFit:
     """Find the mode and whiten the target around it."""
     request.progress.stage("Finding the mode")
     layout, best, others = target.layout, None, []

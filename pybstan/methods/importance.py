@@ -32,7 +32,9 @@ class Proposal:
         return cls(np.zeros(size), np.ones(size))
 
     @classmethod
-    def matching(cls, points: Array, weight: Array | None = None, diagonal: bool = False) -> "Proposal":
+    def matching(
+        cls, points: Array, weight: Array | None = None, diagonal: bool = False
+    ) -> "Proposal":
         mean = np.average(points, axis=0, weights=weight)
         if diagonal or points.shape[1] > ADAPT_LIMIT:
             return cls(mean, np.sqrt(np.average((points - mean) ** 2, axis=0, weights=weight)))
@@ -59,7 +61,9 @@ class Proposal:
             - size * np.log(HEAVY_SCALE * np.sqrt(HEAVY_DF / 2))
             - (HEAVY_DF + size) / 2 * np.log1p(square / (HEAVY_DF * HEAVY_SCALE**2))
         )
-        return np.asarray(np.logaddexp(np.log1p(-HEAVY_SHARE) - square / 2, np.log(HEAVY_SHARE) + heavy))
+        return np.asarray(
+            np.logaddexp(np.log1p(-HEAVY_SHARE) - square / 2, np.log(HEAVY_SHARE) + heavy)
+        )
 
 
 @dataclass(frozen=True)
@@ -121,7 +125,9 @@ def weigh_adaptively(target: Target, proposal: Proposal, count: int, request: Re
 def resample(weight: Array, count: int, rng: np.random.Generator) -> tuple[Array, float]:
     """Systematic resampling, shuffled, and the effective size of the draws that it picks."""
     places = (rng.random() + np.arange(count)) / count
-    picked = np.searchsorted(np.cumsum(weight) / weight.sum(), places).clip(max=np.flatnonzero(weight)[-1])
+    picked = np.searchsorted(np.cumsum(weight) / weight.sum(), places).clip(
+        max=np.flatnonzero(weight)[-1]
+    )
     ess = count**2 / (np.bincount(picked) ** 2).sum()
     return rng.permutation(picked), float(min(ess, 1 / (weight @ weight)))
 
@@ -152,4 +158,6 @@ def _as_it_is(target: Target, proposal: Proposal, request: Request) -> Result | 
     target.set_rows(np.empty(0, int))
     draws = target.evaluate(proposal.place(standard), scored=False)[0]
     stats = {"lp": error.mean() - (standard**2).sum(axis=1) / 2}
-    return result_of(request, draws, stats, k_hat=found.k_hat, ess=total * float(np.exp(-error.var())))
+    return result_of(
+        request, draws, stats, k_hat=found.k_hat, ess=total * float(np.exp(-error.var()))
+    )

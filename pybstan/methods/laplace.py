@@ -9,7 +9,9 @@ from pybstan.methods.target import open_target
 def run(request: Request) -> Result:
     with open_target(request.layout, request.progress) as target:
         rivals = len(whiten(target, request).rivals)
-        return corrected(target, Proposal.standard(request.layout.size), request, rival_modes=rivals)
+        return corrected(
+            target, Proposal.standard(request.layout.size), request, rival_modes=rivals
+        )
 
 
 LAPLACE = Method("laplace", run)

@@ -39,4 +39,6 @@ def run(request: Request) -> Result:
     )
 
 
-METROPOLIS = Method("metropolis", run, {"thin": Option(2, "Metropolis steps per draw", limits=(1, 100))})
+METROPOLIS = Method(
+    "metropolis", run, {"thin": Option(2, "Metropolis steps per draw", limits=(1, 100))}
+)

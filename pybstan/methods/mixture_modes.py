@@ -34,7 +34,9 @@ def climb_from_starts(
     family = layout.model.family
     assert family.partition is not None
     count = len(family.components)
-    place = law_at(layout.model, predictors_at(layout, layout.start), rows.lower, rows.upper).cdf(rows.typical)
+    place = law_at(layout.model, predictors_at(layout, layout.start), rows.lower, rows.upper).cdf(
+        rows.typical
+    )
     order = np.argsort(place, kind="stable")
     rank = np.empty(len(order))
     rank[order] = (np.cumsum(rows.weight[order]) - rows.weight[order] / 2) / rows.weight.sum()

@@ -101,7 +101,12 @@ def _attempt(target: Target, request: Request, plan: Plan, starts: Array) -> Res
     request.progress.stage(f"Sampling ({plan.name})", total * request.chains)
     refresh = int(np.clip(200_000 // (target.row_count + size), 1, 250))
     output = target.program.sample(
-        starts, request.draws, options, request.stan_seed(), refresh, _follower(request, target, total)
+        starts,
+        request.draws,
+        options,
+        request.stan_seed(),
+        refresh,
+        _follower(request, target, total),
     )
     if not np.isfinite(output.draw).all():
         raise InputError("Some draws overflowed. State narrower priors for the scale parameters.")
@@ -137,8 +142,12 @@ NUTS = Method(
     "nuts",
     run,
     {
-        "warmup": Option(None, "warm-up iterations, for one run with Stan's own adaptation", limits=(0, 10**6)),
-        "adapt_delta": Option(None, "target acceptance, for one run with Stan's own adaptation", float, (0.1, 0.9999)),
+        "warmup": Option(
+            None, "warm-up iterations, for one run with Stan's own adaptation", limits=(0, 10**6)
+        ),
+        "adapt_delta": Option(
+            None, "target acceptance, for one run with Stan's own adaptation", float, (0.1, 0.9999)
+        ),
         "max_depth": Option(10, "largest tree depth", limits=(1, 20)),
     },
 )

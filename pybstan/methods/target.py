@@ -57,7 +57,8 @@ class Target:
 
     def sketch(self, start: Array, around: Array) -> None:
         """Put z = 0 at `start`, and sketch the likelihood around some values."""
-        self._rest |= range_data(self.layout, start) | transport_data(self.layout, around)
+        transport = transport_data(self.layout, around)
+        self._rest |= range_data(self.layout, start, transport.pop("widening")) | transport
         self.whiten(Whitening.none(self.layout.size))
 
     def whiten(self, whitening: Whitening) -> None:
@@ -82,7 +83,11 @@ class Target:
 
     def outside_frame(self, found: Output) -> Array:
         """A point's values before the threshold's frame has moved them."""
-        draws = found.draw if self.frame is None else self._generate(found.z, **frame_data(self.layout, None))
+        draws = (
+            found.draw
+            if self.frame is None
+            else self._generate(found.z, **frame_data(self.layout, None))
+        )
         return draws[0, : self.layout.size]
 
     def _generate(self, points: Array, **changes: Any) -> Array:
@@ -93,7 +98,9 @@ class Target:
 
     def _write(self, **changes: Any) -> None:
         shift, basis = self.whitening.shift, self.whitening.basis
-        self.program.set_rest(self._rest | {"shift": shift, "W": len(basis), "basis": basis} | changes)
+        self.program.set_rest(
+            self._rest | {"shift": shift, "W": len(basis), "basis": basis} | changes
+        )
 
 
 @contextmanager

@@ -151,7 +151,9 @@ def _evaluate(variable: Variable, scope: Scope) -> Array | pd.Categorical:
     return known
 
 
-def _pieces(terms: tuple[Term, ...], factors: set[Variable]) -> Iterator[list[tuple[Variable, bool]]]:
+def _pieces(
+    terms: tuple[Term, ...], factors: set[Variable]
+) -> Iterator[list[tuple[Variable, bool]]]:
     """Each block of columns, as its variables and whether a factor keeps its first level.
 
     A term spans every subset of its factors, times its numbers. Subsets that earlier terms span

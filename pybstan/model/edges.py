@@ -66,7 +66,9 @@ def spike_problems(model: Model, posterior: xr.Dataset) -> list[str]:
     problems = []
     for parameter, level, edge, excess in ties_at_edge(model):
         own = posterior.get(parameter.name)
-        draws = posterior[f"{parameter.name}_coef"].values[..., level] if own is None else own.values
+        draws = (
+            posterior[f"{parameter.name}_coef"].values[..., level] if own is None else own.values
+        )
         if np.mean(edge - draws < 0.01 * excess[excess > 0].min(initial=np.inf)) > 0.2:
             problems.append(
                 f'The smallest value of "{model.response}", {edge:.12g}, is repeated, and the '

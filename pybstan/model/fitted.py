@@ -71,7 +71,9 @@ class Fitted:
             return Rows(model.table, model.designs, seen.lower, seen.upper, grouped)
         names = [*model.predictors(grouped), *model.spec.bound_columns]
         types = {name: model.spec.types[name] for name in names}
-        table = checked_table(as_frame(new, "new"), types, False, "Fill them in or remove the rows.")
+        table = checked_table(
+            as_frame(new, "new"), types, False, "Fill them in or remove the rows."
+        )
         scope = Scope(table, model.spec.learned)
         designs = {name: build_design(f, scope, grouped) for name, f in model.formulas.items()}
         return Rows(table, designs, *row_bounds(model.spec, table), grouped)
@@ -177,14 +179,18 @@ def group_of(idata: Any, name: str) -> xr.Dataset:
     try:
         group = idata[name]
     except KeyError:
-        raise InputError(f'The fit lacks its "{name}" group. Pass it as pb.fit returned it.') from None
+        raise InputError(
+            f'The fit lacks its "{name}" group. Pass it as pb.fit returned it.'
+        ) from None
     return group.to_dataset() if isinstance(group, xr.DataTree) else group
 
 
 def open_fit(idata: Any) -> Fitted:
     """The model and the draws that a result of `fit` or `load` holds."""
     record = read_record(getattr(idata, "attrs", None))
-    model = restore_model(record, group_of(idata, "observed_data"), group_of(idata, "constant_data"))
+    model = restore_model(
+        record, group_of(idata, "observed_data"), group_of(idata, "constant_data")
+    )
     posterior = group_of(idata, "posterior")
     missing = [dim for dim in SAMPLE_DIMS if dim not in posterior.dims]
     return with_draws(model, record, posterior.expand_dims(missing))

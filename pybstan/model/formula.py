@@ -71,7 +71,9 @@ def parse_formula(text: str, others: Sequence[str] = ()) -> Formula:
     fixed = sorted((term for term in terms if term not in offsets), key=len)
     groups = _merge([group for bar in bars for group in _groups(bar)])
     if not fixed:
-        raise InputError(f'"{text}" has no coefficient to estimate. Keep the intercept or add a term.')
+        raise InputError(
+            f'"{text}" has no coefficient to estimate. Keep the intercept or add a term.'
+        )
     return Formula(left.id, tuple(fixed), tuple(term[0] for term in offsets), groups)
 
 
@@ -115,7 +117,9 @@ def _product(node: ast.expr, others: Sequence[str]) -> list[Term]:
             base = terms = _product(left, others)
             if len(base) == 1:
                 name = ast.unparse(left)
-                raise InputError(f"For a power of a column, write I({name}**{power}) or use poly().")
+                raise InputError(
+                    f"For a power of a column, write I({name}**{power}) or use poly()."
+                )
             for _ in range(min(power, MAX_FACTORS_IN_TERM + 1) - 1):
                 terms = _distinct(terms + _cross(terms, base))
             return terms

@@ -88,5 +88,7 @@ def frame_data(layout: Layout, frame: Frame | None) -> dict[str, Any]:
         "node_coordinate": frame.coordinate + 1,
         "node_moments": frame.moments,
         "frame": frame.response,
-        "frame_stated": float(sum(s * scaled for s, scaled in zip(stated, frame.response[:, 2], strict=False))),
+        "frame_stated": float(
+            sum(s * scaled for s, scaled in zip(stated, frame.response[:, 2], strict=False))
+        ),
     }

@@ -43,18 +43,32 @@ class PriorInForce:
         if self.scales is None or prior.name == "constant":
             return None
         label, own = self.scales
-        ends = np.array([-np.inf if self.limits[0] is None else self.limits[0],
-                         np.inf if self.limits[1] is None else self.limits[1]])
+        ends = np.array(
+            [
+                -np.inf if self.limits[0] is None else self.limits[0],
+                np.inf if self.limits[1] is None else self.limits[1],
+            ]
+        )
         first, last = prior.law().cdf(own.quantity(ends))
-        share = (prior.law().cdf(own.quantity(np.clip(label.value(x), *ends))) - first) / (last - first)
+        share = (prior.law().cdf(own.quantity(np.clip(label.value(x), *ends))) - first) / (
+            last - first
+        )
         return np.asarray(share if label.slope > 0 else 1 - share)
 
 
 def priors_in_force(layout: Layout) -> list[PriorInForce]:
     coordinates, stated = layout.coordinates, stated_priors(layout.model)
     plain = np.array([is_plain_normal(c) for c in coordinates])
-    moments = np.array([c.prior.law.arguments if p else (c.start, 0) for c, p in zip(coordinates, plain, strict=True)])
-    mean, sd = layout.to_user @ moments[:, 0], np.linalg.norm(layout.to_user * moments[:, 1], axis=1)
+    moments = np.array(
+        [
+            c.prior.law.arguments if p else (c.start, 0)
+            for c, p in zip(coordinates, plain, strict=True)
+        ]
+    )
+    mean, sd = (
+        layout.to_user @ moments[:, 0],
+        np.linalg.norm(layout.to_user * moments[:, 1], axis=1),
+    )
     records = {}
     for j, c in enumerate(coordinates):
         law, scales = c.prior.law, (c.scale, c.prior.scale)
@@ -62,13 +76,20 @@ def priors_in_force(layout: Layout) -> list[PriorInForce]:
             law = stated.get(c.label, Prior("lkj", (2,)))
         elif not c.prior.stated:
             law = _rounded(Prior("normal", (mean[j], sd[j])) if plain[j] else law)
-        derived = not any(p.takes_prior for p in layout.model.family.parameters if p.name == c.label)
+        derived = not any(
+            p.takes_prior for p in layout.model.family.parameters if p.name == c.label
+        )
         stick = derived and c.label in layout.blocks
         about = f"{c.label} as a share of the weight that is left" if stick else c.prior.about
         closed_form = not (stick or law.name == "lkj" or (about or "").endswith("predictors"))
         limits = (c.low if c.low > -np.inf else None, c.high if c.high < np.inf else None)
         records[c.label] = PriorInForce(
-            c.label, about or c.label, str(law), c.prior.stated or c.label in stated, scales if closed_form else None, limits
+            c.label,
+            about or c.label,
+            str(law),
+            c.prior.stated or c.label in stated,
+            scales if closed_form else None,
+            limits,
         )
     return list(records.values())
 

@@ -27,7 +27,9 @@ def law_of(model: Model, values: Mapping[str, Array], lower: Array, upper: Array
     """The distribution with these parameter values. Bounds that are numbers stay scalar."""
     bounds = {
         side: per_row if isinstance(stated, str) or not len(per_row) else per_row.flat[0]
-        for side, per_row, stated in zip(("lower", "upper"), (lower, upper), model.spec.bounds, strict=True)
+        for side, per_row, stated in zip(
+            ("lower", "upper"), (lower, upper), model.spec.bounds, strict=True
+        )
     }
     return model.family.law(**(bounds | dict(values)))
 
@@ -35,7 +37,9 @@ def law_of(model: Model, values: Mapping[str, Array], lower: Array, upper: Array
 def law_at(model: Model, etas: Mapping[str, Array], lower: Array, upper: Array) -> Distribution:
     """The distribution at the sampler's own predictors."""
     values = {name: natural(model, name, eta) for name, eta in etas.items()}
-    return law_of(model, model.family.derive(values) if model.family.derive else values, lower, upper)
+    return law_of(
+        model, model.family.derive(values) if model.family.derive else values, lower, upper
+    )
 
 
 def memberships(rows: Observations, mixture: Any) -> tuple[Array, Array]:

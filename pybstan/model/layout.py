@@ -69,6 +69,11 @@ class Layout:
     def size(self) -> int:
         return self.groups[-1].effects.stop if self.groups else len(self.coordinates)
 
+    @property
+    def factor_size(self) -> int:
+        """How many numbers the group terms' covariance factors take, after the coordinates."""
+        return sum(group.to_user.size for group in self.groups)
+
     @cached_property
     def to_user(self) -> Array:
         """The matrix from the global coordinates to what their scales apply to."""
@@ -89,7 +94,11 @@ def lay_out(model: Model) -> Layout:
     """Give every parameter its coordinates, priors and starting values."""
     stated, count = stated_priors(model), model.spec.reference_rows
     weight = model.observations.weight[:count]
-    linear = {p.name: model.designs[p.name] for p in model.family.parameters if p.name in model.designs and not p.edge}
+    linear = {
+        p.name: model.designs[p.name]
+        for p in model.family.parameters
+        if p.name in model.designs and not p.edge
+    }
     bases = {name: _basis(name, design, weight, stated) for name, design in linear.items()}
     terms = [
         (name, group, *_group_columns(name, group, weight, stated))
@@ -110,7 +119,9 @@ def lay_out(model: Model) -> Layout:
         )
         for name, design in linear.items()
     }
-    main = pilots.get(model.family.parameters[0].name) or Pilot(np.ones((count, 1)), 0.0, (), weight)
+    main = pilots.get(model.family.parameters[0].name) or Pilot(
+        np.ones((count, 1)), 0.0, (), weight
+    )
     guesses = model.family.guess(within_edges(model, count), model.links, main.residuals)
 
     coordinates: list[Coordinate] = []
@@ -130,7 +141,9 @@ def lay_out(model: Model) -> Layout:
         if pilot := pilots.get(name):
             constant, level = pilot.project(1.0), pilot.project(guess.centre - pilot.offset)
         place = slice(first, len(coordinates))
-        blocks[name] = Block(parameter, model.designs.get(name), bases.get(name), guess, place, constant, level)
+        blocks[name] = Block(
+            parameter, model.designs.get(name), bases.get(name), guess, place, constant, level
+        )
 
     spreads = [
         _spreads(name, group, to_user, guesses[name], start, stated, model)
@@ -173,7 +186,9 @@ def _coefficients(
     moved = np.array([c.start for c in coordinates]) - start
     if moved.any() and free.any():
         start[free] -= np.linalg.solve(pilot.gram[np.ix_(free, free)], pilot.gram[free] @ moved)
-        coordinates = [replace(c, start=start[j]) if free[j] else c for j, c in enumerate(coordinates)]
+        coordinates = [
+            replace(c, start=start[j]) if free[j] else c for j, c in enumerate(coordinates)
+        ]
     return coordinates, effects
 
 
@@ -196,7 +211,9 @@ def _group_columns(
     # nothing. A stated one is about the effects at x = 0.
     prefix = group_prefix(name, group)
     about_zero = {f"{prefix}_sd[{INTERCEPT}]", f"{prefix}_corr"} & set(stated)
-    to_user = standardise(group.matrix, weight, intercept and is_correlated(group) and not about_zero)
+    to_user = standardise(
+        group.matrix, weight, intercept and is_correlated(group) and not about_zero
+    )
     return GroupColumns(group.levels.codes.astype(int), levels, group.matrix @ to_user), to_user
 
 
@@ -238,8 +255,12 @@ def _in_order(coordinates: list[Coordinate]) -> tuple[Coordinate, ...]:
         if later.after is not None:
             earlier = coordinates[later.after]
             if earlier.low >= later.high:
-                raise InputError(f'The priors must let "{earlier.label}" lie below "{later.label}".')
+                raise InputError(
+                    f'The priors must let "{earlier.label}" lie below "{later.label}".'
+                )
             coordinates[later.after] = replace(earlier, high=min(earlier.high, later.high))
     for j, one in enumerate(coordinates):
-        coordinates[j] = one.started_inside(-np.inf if one.after is None else coordinates[one.after].start)
+        coordinates[j] = one.started_inside(
+            -np.inf if one.after is None else coordinates[one.after].start
+        )
     return tuple(coordinates)

@@ -151,7 +151,9 @@ def _column_types(formulas: Iterable[Formula], data: pd.DataFrame) -> dict[str, 
     values = []
     for variable in _variables(formulas):
         match variable.node:
-            case ast.Call(args=[ast.Name(id=name)]) if function_name(variable.node) in FACTOR_FUNCTIONS:
+            case ast.Call(args=[ast.Name(id=name)]) if (
+                function_name(variable.node) in FACTOR_FUNCTIONS
+            ):
                 labels.append(name)
             case node:
                 known = "pi" in data.columns or not variable.is_call

@@ -68,7 +68,9 @@ def _check_rank(triangle: Array, mean: Array, names: list[str], parameter: str) 
         mix = np.linalg.solve(triangle[:j, :j], triangle[:j, j])
         # What is left of the column must stand clear of the rounding errors of its makers.
         if left[j] <= 1e-9 * spread[j] + 1e-14 * (size[j] + np.abs(mix) @ size[:j]):
-            makers = [f'"{names[i]}"' for i in range(j) if abs(mix[i]) * spread[i] > 1e-6 * spread[j]]
+            makers = [
+                f'"{names[i]}"' for i in range(j) if abs(mix[i]) * spread[i] > 1e-6 * spread[j]
+            ]
             raise InputError(
                 f"{where} is collinear with {listing(makers, 8)}: the data cannot tell their "
                 "effects apart. Remove one of them; for high powers, use poly()."

@@ -18,7 +18,9 @@ class GroupColumns:
 
     def sums(self, values: Array) -> Array:
         """Each level's sums of `values` times each column, as (levels, columns)."""
-        return np.column_stack([np.bincount(self.codes, values * z, self.levels) for z in self.columns.T])
+        return np.column_stack(
+            [np.bincount(self.codes, values * z, self.levels) for z in self.columns.T]
+        )
 
     def information(self, weight: Array) -> Array:
         return np.stack([self.sums(weight * z) for z in self.columns.T], axis=1)
@@ -38,7 +40,9 @@ class Pilot:
 
     @cached_property
     def gram(self) -> Array:
-        return np.asarray(self.columns.T @ (self.columns * self.weight[:, None]) / self.weight.sum())
+        return np.asarray(
+            self.columns.T @ (self.columns * self.weight[:, None]) / self.weight.sum()
+        )
 
     @cached_property
     def _ridge(self) -> list[Array]:

@@ -35,13 +35,17 @@ def posterior_dataset(layout: Layout, draws: Array) -> xr.Dataset:
             for j in range(block.place.start, block.place.stop):
                 if coordinates[j].scale.link == "log":
                     edge = coordinates[j].scale.offset
-                    quantities[..., j][quantities[..., j] == edge] = np.nextafter(edge, side * np.inf)
+                    quantities[..., j][quantities[..., j] == edge] = np.nextafter(
+                        edge, side * np.inf
+                    )
 
     scalars = {n: quantities[..., b.place.start] for n, b in layout.blocks.items() if not b.design}
     if model.family.derive:
         scalars = model.family.derive(scalars)
     variables: dict[str, tuple[tuple[str, ...], Array]] = {}
-    coords: dict[str, object] = {dim: np.arange(n) for dim, n in zip(SAMPLE_DIMS, draws.shape, strict=False)}
+    coords: dict[str, object] = {
+        dim: np.arange(n) for dim, n in zip(SAMPLE_DIMS, draws.shape, strict=False)
+    }
 
     def add(name: str, values: Array, **labels: Iterable[str]) -> None:
         variables[name] = ((*SAMPLE_DIMS, *labels), values)
@@ -58,7 +62,10 @@ def posterior_dataset(layout: Layout, draws: Array) -> xr.Dataset:
     for group in layout.groups:
         prefix, names = storable(group_prefix(group.parameter, group.design)), group.design.columns
         shape, term = (*draws.shape[:2], len(names), -1), {f"{prefix}_term": names}
-        factor = group.to_user @ draws[..., end : end + len(names) ** 2].reshape(shape).swapaxes(2, 3)
+        factor = draws[..., end : end + len(names) ** 2].reshape(shape)
+        # A threshold's frame moves the log sds after Stan has made this factor from them.
+        growth = np.exp(draws[..., group.sds]) / np.linalg.norm(factor, axis=3)
+        factor = group.to_user @ (growth[..., None] * factor)
         end += len(names) ** 2
         covariance = factor @ factor.swapaxes(2, 3)
         sd = np.sqrt(np.diagonal(covariance, axis1=2, axis2=3))

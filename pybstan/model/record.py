@@ -73,7 +73,9 @@ def read_record(attrs: Any) -> Record:
         if version == FORMAT_VERSION:
             return _from_content(content)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"The fit's model description is damaged ({error!r}). Fit again.") from None
+        raise InputError(
+            f"The fit's model description is damaged ({error!r}). Fit again."
+        ) from None
     raise InputError(
         f"The fit has format version {version}, and this pybstan reads up to {FORMAT_VERSION}. "
         "Upgrade pybstan to open it."

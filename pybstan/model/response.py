@@ -88,7 +88,9 @@ def _censoring(spec: Spec, table: pd.DataFrame) -> tuple[Array, Array]:
         return np.zeros(len(table), bool), np.zeros(len(table), bool)
     marks = table[spec.censored]
     bad = ~marks.isin(("left", "right", "none")).to_numpy()
-    way_out = 'Write "left" where the true value is at most y, "right" where it is above, or "none".'
+    way_out = (
+        'Write "left" where the true value is at most y, "right" where it is above, or "none".'
+    )
     _refuse(table, spec.censored, bad, "has unknown marks", way_out)
     return (marks == "left").to_numpy(), (marks == "right").to_numpy()
 

@@ -52,7 +52,11 @@ def _gaps(
 ) -> list[Coordinate]:
     """The log of the gap between the data's edge and the parameter, for each level."""
     design, side, floor = model.designs.get(parameter.name), parameter.edge, model.spec.bounds[0]
-    labels = [coefficient_label(parameter.name, c) for c in design.columns] if design else [parameter.name]
+    labels = (
+        [coefficient_label(parameter.name, c) for c in design.columns]
+        if design
+        else [parameter.name]
+    )
     support = (floor if isinstance(floor, float) else -np.inf, np.inf)
     now = edges(model, parameter, len(model.table))
     first = edges(model, parameter, model.spec.reference_rows)
@@ -65,5 +69,7 @@ def _gaps(
             # With no likelihood, the data set no edge.
             scale, start, step = Scale(), edge, float(np.exp(guess.centre))
         one = Coordinate(label, scale, prior, start, step, *scale.values_within(*support))
-        coordinates.append(with_prior(one, stated[label], scale, None, model) if label in stated else one)
+        coordinates.append(
+            with_prior(one, stated[label], scale, None, model) if label in stated else one
+        )
     return coordinates

@@ -104,7 +104,9 @@ def checked_spec(
 
 def _texts(given: Any, argument: str, example: str) -> dict[str, str]:
     given = {} if given is None else given
-    if not isinstance(given, Mapping) or not all(isinstance(v, str) for v in (*given, *given.values())):
+    if not isinstance(given, Mapping) or not all(
+        isinstance(v, str) for v in (*given, *given.values())
+    ):
         raise InputError(f"{argument}= must map names to text, as in {example}, not {given!r}.")
     return dict(given)
 
@@ -131,7 +133,9 @@ def _bounds(given: Any, family: Family) -> tuple[Bound, Bound]:
             'family="truncated_normal", "truncated_t" or "ln3".'
         )
     if isinstance(lower, float) and isinstance(upper, float) and lower >= upper:
-        raise InputError(f"bounds=({lower:g}, {upper:g}) must have the lower one first, and smaller.")
+        raise InputError(
+            f"bounds=({lower:g}, {upper:g}) must have the lower one first, and smaller."
+        )
     return lower, upper
 
 
@@ -139,5 +143,7 @@ def _bound(given: Any, open_side: float) -> Bound:
     if given is None or isinstance(given, str):
         return given
     if not isinstance(given, Real) or not (np.isfinite(float(given)) or given == open_side):
-        raise InputError(f"Each of the bounds must be a number, a column's name or None, not {given!r}.")
+        raise InputError(
+            f"Each of the bounds must be a number, a column's name or None, not {given!r}."
+        )
     return None if given == open_side else float(given)

@@ -39,7 +39,7 @@ def prior_data(layout: Layout) -> dict[str, Any]:
     }
 
 
-def range_data(layout: Layout, start: Array) -> dict[str, Any]:
+def range_data(layout: Layout, start: Array, widening: Array) -> dict[str, Any]:
     """Starts, steps and bounds. A bounded coordinate's step is on its transform's scale."""
     step = np.array([c.step for c in layout.coordinates])
     bounded, bounds = [], []
@@ -55,8 +55,7 @@ def range_data(layout: Layout, start: Array) -> dict[str, Any]:
         bounded.append([j + 1, 0 if c.after is None else c.after + 1])
         bounds.append([c.low, c.high, place])
     return {
-        "start": start[: len(step)],
-        "step": step,
+        "stretch": np.column_stack([start[: len(step)], step, widening]),
         "B": len(bounded),
         "bounded": np.array(bounded, int),
         "bounds": np.array(bounds, float),

@@ -20,7 +20,9 @@ SPARSE_GAIN = 16
 """A slot costs about as much as this many dense columns."""
 
 
-def row_data(layout: Layout, rows: Array | None = None, memberships: Array | None = None) -> dict[str, Any]:
+def row_data(
+    layout: Layout, rows: Array | None = None, memberships: Array | None = None
+) -> dict[str, Any]:
     """Stan's rows: all that count, or the given ones. Memberships select EM's objective."""
     model = layout.model
     weight = model.likelihood_weight
@@ -44,12 +46,17 @@ def row_data(layout: Layout, rows: Array | None = None, memberships: Array | Non
     }
 
 
-def _merge_repeats(model: Model, rows: Array, features: Array, weight: Array) -> tuple[Array, Array, Array]:
+def _merge_repeats(
+    model: Model, rows: Array, features: Array, weight: Array
+) -> tuple[Array, Array, Array]:
     """Rows that share all their parameters become one, where the likelihood allows it."""
     family, kind = model.family, model.observations.kind[rows]
     exact = kind == Kind.EXACT
     keys = [model.table[name].array[rows] for name in model.predictors()]
-    keys += [kind, *(np.where(exact & (j in family.averaged), 0, f) for j, f in enumerate(features.T))]
+    keys += [
+        kind,
+        *(np.where(exact & (j in family.averaged), 0, f) for j, f in enumerate(features.T)),
+    ]
     codes = np.zeros(len(rows), np.int64)
     for key in keys:
         own, distinct = pd.factorize(key)
@@ -75,7 +82,9 @@ def _merge_repeats(model: Model, rows: Array, features: Array, weight: Array) ->
 
 def _shards(kinds: Array) -> list[tuple[int, int, int]]:
     shards = []
-    for kind, first, count in zip(*np.unique(kinds, return_index=True, return_counts=True), strict=True):
+    for kind, first, count in zip(
+        *np.unique(kinds, return_index=True, return_counts=True), strict=True
+    ):
         ends = first + np.linspace(0, count, -(-count // SHARD_ROWS) + 1).astype(int)
         shards += [(kind, start + 1, stop) for start, stop in zip(ends[:-1], ends[1:], strict=True)]
     return shards
@@ -94,14 +103,20 @@ def _predictors(layout: Layout, rows: Array) -> dict[str, Any]:
         return len(columns)
 
     for name, block in layout.blocks.items():
-        coefficient, first_column, first_slot = block.place.start + 1, len(columns) + 1, len(slots) + 1
+        coefficient, first_column, first_slot = (
+            block.place.start + 1,
+            len(columns) + 1,
+            len(slots) + 1,
+        )
         dense, sparse, lift = _split(block, rows)
         if lift is not None:
-            coefficient = layout.size + len(lifts) + 1
+            coefficient = layout.size + layout.factor_size + len(lifts) + 1
             lifts = np.vstack([lifts, lift @ np.eye(len(layout.coordinates))[block.place]])
         columns += list(dense.T)
         for index, value in _slots(sparse):
-            slots.append((coefficient + dense.shape[1] + index, 0 if (value == 1).all() else add(value)))
+            slots.append(
+                (coefficient + dense.shape[1] + index, 0 if (value == 1).all() else add(value))
+            )
         for group in (group for group in layout.groups if group.parameter == name):
             for j, z in enumerate(group.data.columns[rows].T):
                 index = group.effects.start + j * group.data.levels + group.data.codes[rows] + 1
@@ -143,7 +158,11 @@ def _split(block: Block, rows: Array) -> tuple[Array, Array, Array | None]:
     lift = np.eye(len(sparse)) if basis is None else basis.to_centred.copy()
     # The sparse columns stay uncentred, so the intercept takes their means.
     lift[0] -= (mean * sparse) @ lift
-    return matrix[:, ~sparse] - mean[~sparse], matrix[:, sparse], np.vstack([lift[~sparse], lift[sparse]])
+    return (
+        matrix[:, ~sparse] - mean[~sparse],
+        matrix[:, sparse],
+        np.vstack([lift[~sparse], lift[sparse]]),
+    )
 
 
 def _slots(sparse: Array) -> list[tuple[Array, Array]]:

@@ -31,9 +31,13 @@ def store_table(
     index = []
     for i, name in enumerate(table.index.names):
         values, zone = _plain(table.index.get_level_values(i))
-        index.append((name if isinstance(name, str | int | None) else str(name), add("index", values), zone))
+        index.append(
+            (name if isinstance(name, str | int | None) else str(name), add("index", values), zone)
+        )
     discount = None if model.discount is None else add("discount", model.discount)
-    constant = xr.Dataset({k: ("row", v) for k, v in stored.items()}, {"row": np.arange(len(table))})
+    constant = xr.Dataset(
+        {k: ("row", v) for k, v in stored.items()}, {"row": np.arange(len(table))}
+    )
     response = variables[model.response]
     record = Record(model.spec, tuple(priors), run, variables, tuple(index), discount)
     return record, constant[[response]], constant.drop_vars(response)

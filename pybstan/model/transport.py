@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from pybstan.arrays import Array
-from pybstan.model.layout import GroupBlock, Layout
 from pybstan.model.laws import law_at
+from pybstan.model.layout import GroupBlock, Layout
 
 
 def predictors_at(layout: Layout, values: Array) -> dict[str, Array]:
@@ -51,13 +51,26 @@ def transport_data(layout: Layout, values: Array) -> dict[str, Any]:
         columns = block.basis.columns(block.design.matrix)
         sketches = _sketch(layout, groups, columns, score, curvature, values)
         # A coefficient that group effects can mimic has variance noise + sum of sd^2 / levels.
-        noise = 1 / (groups[0].data.levels * np.median(groups[0].data.information(curvature)[:, 0, 0]) + 1e-300)
+        noise = 1 / (
+            groups[0].data.levels * np.median(groups[0].data.information(curvature)[:, 0, 0])
+            + 1e-300
+        )
         added = {}
         for group, (information, own_score, coupling) in zip(groups, sketches, strict=True):
             levels, width = information.shape[:2]
             partials = group.partials.stop - group.partials.start
             first = 1 + sum(map(len, blocks))
-            terms.append([levels, width, group.sds.start + 1, partials, group.effects.start + 1, first, factor])
+            terms.append(
+                [
+                    levels,
+                    width,
+                    group.sds.start + 1,
+                    partials,
+                    group.effects.start + 1,
+                    first,
+                    factor,
+                ]
+            )
             factor += width**2
             blocks.append(information.reshape(levels, -1).ravel(order="F"))
             scores.append(own_score)
@@ -75,16 +88,24 @@ def transport_data(layout: Layout, values: Array) -> dict[str, Any]:
         for j, part in added.items():
             ties[j] = np.zeros(size)
             ties[j][block.place] = part / total
-    return _stretch(layout, sources, base, ties) | _couplings(couplings) | {
-        "T": len(terms),
-        "term": np.array(terms, int),
-        "F": factor - 1,
-        "H": sum(map(len, blocks)),
-        "information": np.concatenate([[], *blocks]),
-        "group_score": np.concatenate([[], *scores]),
-        "sharpness_base": np.array(sharp_base),
-        "sharpness_tie": np.array([[tie.get(j, 0.0) for j in sources] for tie in sharp_tie]),
-    }
+    return (
+        _stretch(layout, sources, base, ties)
+        | _couplings(couplings)
+        | {
+            "T": len(terms),
+            "term": np.array(terms, int),
+            "F": factor - 1,
+            "H": sum(map(len, blocks)),
+            "information": np.concatenate([[], *blocks]),
+            "group_score": np.concatenate([[], *scores]),
+            "sharpness": np.array(
+                [
+                    [b, *(t.get(j, 0.0) for j in sources)]
+                    for b, t in zip(sharp_base, sharp_tie, strict=True)
+                ]
+            ),
+        }
+    )
 
 
 def _noise(layout: Layout, values: Array) -> tuple[dict[int, float], Array, dict[int, Array]]:
@@ -102,7 +123,9 @@ def _noise(layout: Layout, values: Array) -> tuple[dict[int, float], Array, dict
     return {j: noise.power * layout.coordinates[j].step}, base - tie, {j: tie}
 
 
-def _stretch(layout: Layout, sources: dict[int, float], base: Array, ties: dict[int, Array]) -> dict[str, Any]:
+def _stretch(
+    layout: Layout, sources: dict[int, float], base: Array, ties: dict[int, Array]
+) -> dict[str, Any]:
     tie = np.array([ties[j] for j in sources]).reshape(len(sources), len(base)).T
     cap = np.zeros(len(base))
     for j, c in enumerate(layout.coordinates):
@@ -110,15 +133,15 @@ def _stretch(layout: Layout, sources: dict[int, float], base: Array, ties: dict[
         if not c.is_free or j in sources or layout.model.spec.prior_only:
             base[j], tie[j] = 1, 0
         elif tie[j].any() and c.prior.law.location_scale:
-            width = c.prior.law.location_scale[1] / (abs(layout.to_user[j, j]) if c.prior.stated else 1)
+            width = c.prior.law.location_scale[1] / (
+                abs(layout.to_user[j, j]) if c.prior.stated else 1
+            )
             cap[j] = (c.step / width) ** 2
     return {
         "V": len(sources),
         "variance_coordinate": np.array(list(sources), int) + 1,
         "variance_power": np.array(list(sources.values())),
-        "stretch_base": base,
-        "stretch_tie": tie,
-        "stretch_cap": cap,
+        "widening": np.column_stack([cap, base, tie]),
     }
 
 
@@ -130,7 +153,9 @@ def _derivatives(layout: Layout, etas: dict[str, Array], name: str) -> tuple[Arr
     step = layout.blocks[name].guess.noise * (0.05 if model.family.smooth else 0.5)
     with np.errstate(all="ignore"):
         down, level, up = (
-            rows.log_likelihood(law_at(model, etas | {name: etas[name] + k * step}, rows.lower, rows.upper))
+            rows.log_likelihood(
+                law_at(model, etas | {name: etas[name] + k * step}, rows.lower, rows.upper)
+            )
             for k in (-1, 0, 1)
         )
         slope, bend = (up - down) / (2 * step), (2 * level - up - down) / step**2
@@ -148,7 +173,12 @@ def _mimicked(group: GroupBlock, columns: Array) -> list[Array]:
 
 
 def _sketch(
-    layout: Layout, groups: list[GroupBlock], columns: Array, score: Array, curvature: Array, values: Array
+    layout: Layout,
+    groups: list[GroupBlock],
+    columns: Array,
+    score: Array,
+    curvature: Array,
+    values: Array,
 ) -> list[tuple[Array, Array, Any]]:
     """Each term's information, score at zero, and coupling, with the later terms integrated out."""
     from scipy import sparse
@@ -159,7 +189,11 @@ def _sketch(
         data, width = group.data, group.data.columns.shape[1]
         index = data.codes[:, None] + data.levels * np.arange(width)
         pointer = np.arange(count + 1) * width
-        parts.append(sparse.csr_array((data.columns.ravel(), index.ravel(), pointer), (count, data.levels * width)))
+        parts.append(
+            sparse.csr_array(
+                (data.columns.ravel(), index.ravel(), pointer), (count, data.levels * width)
+            )
+        )
     design = sparse.hstack(parts, format="csr")
     coordinate = np.r_[place, groups[0].effects.start : groups[-1].effects.stop]
     joint, slope = (design.T @ design.multiply(curvature[:, None])).tocsr(), design.T @ score
@@ -175,7 +209,10 @@ def _sketch(
         coupling, effects = joint[first:, :first], values[group.effects]
         own = sparse.csr_array((information.ravel(), (row, column)))
         at_zero = slope[first:] + own @ effects + coupling @ values[coordinate[:first]]
-        placed = sparse.csr_array((coupling.data, coordinate[coupling.indices], coupling.indptr), (len(effects), layout.size))
+        placed = sparse.csr_array(
+            (coupling.data, coordinate[coupling.indices], coupling.indptr),
+            (len(effects), layout.size),
+        )
         sketches.append((information, at_zero, placed))
         if group is not groups[0]:
             precision = np.exp(-2 * np.maximum(values[group.sds], -100))
@@ -192,5 +229,7 @@ def _couplings(couplings: list[Any]) -> dict[str, Any]:
         "M": int(ends[-1]),
         "coupling": np.concatenate([[], *(c.data for c in couplings)]),
         "coupling_column": np.concatenate([[], *(c.indices + 1 for c in couplings)]).astype(int),
-        "coupling_row": np.concatenate([[1], *(c.indptr[1:] + end + 1 for c, end in zip(couplings, ends, strict=False))]).astype(int),
+        "coupling_row": np.concatenate(
+            [[1], *(c.indptr[1:] + end + 1 for c, end in zip(couplings, ends, strict=False))]
+        ).astype(int),
     }

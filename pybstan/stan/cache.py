@@ -20,7 +20,8 @@ from pybstan.resources import bundled
 from pybstan.stan.process import cores, run, stop
 from pybstan.stan.toolchain import Toolchain, cache_dir, find, to_stderr, unwritable
 
-STANC_FLAGS = ("--O1",)
+# stanc's --O1 makes these programs no quicker, and takes half as long again to compile.
+STANC_FLAGS: tuple[str, ...] = ()
 # O=2 compiles faster than the default of 3, and its gradients are as quick.
 MAKE_FLAGS = ("STAN_THREADS=true", "O=2")
 RULES = Path(__file__).with_name("build.mk")

@@ -53,7 +53,9 @@ class Program:
 
     def optimize(self, start: Array) -> Output | None:
         """The mode, with Jacobians, or the best point before the search stalled. None if invalid."""
-        self._call(["optimize", "jacobian=1", "iter=1000"], 0, self._inits(start[None]), may_fail=True)
+        self._call(
+            ["optimize", "jacobian=1", "iter=1000"], 0, self._inits(start[None]), may_fail=True
+        )
         found = self._read(["out.csv"])
         return found if len(found.z) and np.isfinite(found.draw).all() else None
 
@@ -71,13 +73,25 @@ class Program:
         for i, batch in enumerate(batches):
             lines = _encode(batch)[2:-2].replace(b"],[", b"\n")
             (self.folder / f"points{i}.csv").write_bytes(b"#\n%s\n%s\n" % (header, lines))
-        given, names = ([f"{stem}{i}.csv" for i in range(len(batches))] for stem in ("points", "out"))
-        method = ["generate_quantities", f"fitted_params={','.join(given)}", f"num_chains={len(given)}"]
+        given, names = (
+            [f"{stem}{i}.csv" for i in range(len(batches))] for stem in ("points", "out")
+        )
+        method = [
+            "generate_quantities",
+            f"fitted_params={','.join(given)}",
+            f"num_chains={len(given)}",
+        ]
         self._call(method, 0, outputs=names)
         return self._read(names, len(points)).draw
 
     def sample(
-        self, starts: Array, draws: int, options: Sequence[str], seed: int, refresh: int, on_line: Callable[[str], None]
+        self,
+        starts: Array,
+        draws: int,
+        options: Sequence[str],
+        seed: int,
+        refresh: int,
+        on_line: Callable[[str], None],
     ) -> Output:
         """NUTS chains, one after the other in the output, all run by one process."""
         names = [f"chain{i}.csv" for i in range(len(starts))]
@@ -115,7 +129,9 @@ class Program:
             *("output", f"file={','.join(outputs)}", f"refresh={refresh}", "sig_figs=17"),
             f"num_threads={cores()}",
         ]
-        result = run(command, cwd=self.folder, env={"STAN_NUM_THREADS": "1"}, on_line=on_line, check=False)
+        result = run(
+            command, cwd=self.folder, env={"STAN_NUM_THREADS": "1"}, on_line=on_line, check=False
+        )
         gave_up = may_fail and result.returncode == 1 and (self.folder / outputs[0]).exists()
         if result.returncode and not gave_up:
             raise StanError(f"Stan's {method[0]} failed, so there is no result. {failure(result)}")
@@ -136,7 +152,9 @@ class Program:
         if expected not in (None, sum(len(table) for _, table in tables)):
             raise self._incomplete()
         header, table = tables[0][0], np.concatenate([table for _, table in tables])
-        stats = {name[:-2]: table[:, j].copy() for j, name in enumerate(header) if name.endswith("__")}
+        stats = {
+            name[:-2]: table[:, j].copy() for j, name in enumerate(header) if name.endswith("__")
+        }
         first = len(stats) + sum(name.startswith("z.") for name in header)
         return Output(stats, table[:, len(stats) : first], table[:, first:])
 

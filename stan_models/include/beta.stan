@@ -90,8 +90,9 @@ real beta_total(int kind, data matrix y, data vector weight, vector eta, int lin
   int m = max(size(eta), size(phi));
   tuple(vector[m], vector[m]) shapes = beta_shapes(eta, link, phi);
   vector[size(phi)] log_gamma_phi = lgamma(phi);
-  vector[m] log_gammas = lgamma(shapes.1) + lgamma(shapes.2);
+  vector[m] log_gamma_a = lgamma(shapes.1);
+  vector[m] log_gamma_b = lgamma(shapes.2);
   return weighted_sum(weight .* y[:, 1], shapes.1) + weighted_sum(weight .* y[:, 2], shapes.2)
-         + weighted_sum(weight, log_gamma_phi) - weighted_sum(weight, log_gammas)
-         - sum(weight' * y[:, 1:3]);
+         + weighted_sum(weight, log_gamma_phi) - weighted_sum(weight, log_gamma_a)
+         - weighted_sum(weight, log_gamma_b) - dot_product(weight, y[:, 1] + y[:, 2] + y[:, 3]);
 }

@@ -1,18 +1,20 @@
-/** The Cholesky factor of a covariance, from its sds and the logits of (1 + partial r) / 2. */
-matrix covariance_factor(vector log_sd, vector logit_partial) {
-  int q = size(log_sd);
-  matrix[q, q] factor = rep_matrix(0, q, q);
-  int next = 1;
+/**
+ * The Cholesky factor of a covariance. From `first` on, `value` holds its q log sds and then, if
+ * they are correlated, logit((1 + r) / 2) of each partial correlation r.
+ */
+matrix covariance_factor(vector value, int first, int q, int correlated) {
+  matrix[q, q] factor;
+  int next = first + q;
   for (i in 1:q) {
-    real rest = exp(log_sd[i]);
-    if (size(logit_partial) > 0) {
-      for (k in 1:(i - 1)) {
-        factor[i, k] = rest * tanh(logit_partial[next] / 2);
-        rest /= cosh(logit_partial[next] / 2);
+    real rest = exp(value[first + i - 1]);
+    for (k in 1:q) {
+      factor[i, k] = k == i ? rest : 0;
+      if (k < i && correlated) {
+        factor[i, k] = rest * tanh(value[next] / 2);
+        rest /= cosh(value[next] / 2);
         next += 1;
       }
     }
-    factor[i, i] = rest;
   }
   return factor;
 }
@@ -24,44 +26,98 @@ matrix covariance_factor(vector log_sd, vector logit_partial) {
  * information and score, group j's `a` would have precision I + factor' information_j factor.
  * `raw` is `a` standardised by that conditional law, so it is close to N(0, I) for every value
  * of the sds, and there is no funnel. The Jacobian is exact, so a poor information or score
- * costs speed only. Loops run over the q effects; each statement handles all J groups.
+ * costs speed only. The matrices are tiny, so scalar loops run and compile faster than
+ * Stan's matrix functions.
  *
- * @param information J x q^2
- * @param raw, score J * q, one effect after the other
+ * @param information for each pair of effects, one value per group
+ * @param raw, score for each effect, one value per group
  * @return the effects in that order, and their log prior plus the log Jacobian
  */
-tuple(vector, real) group_effects(vector raw, matrix factor, data matrix information,
+tuple(vector, real) group_effects(vector raw, matrix factor, data vector information,
                                   vector score, real sharpness) {
   int q = rows(factor);
-  int J = rows(information);
-  matrix[q * q, q * q] kronecker;
+  int J = size(raw) %/% q;
+  vector[J * q] effects;
+  matrix[q, q] sharp;
+  matrix[q, q] root;
+  vector[q] a;
   for (r in 1:q) {
-    for (c in 1:q) {
-      kronecker[((r - 1) * q + 1):(r * q), ((c - 1) * q + 1):(c * q)]
-        = (sharpness * factor[r, c]) * factor;
+    for (c in 1:r) sharp[r, c] = sharpness * factor[r, c];
+  }
+  real squares = 0;
+  real log_determinant = 0;
+  for (j in 1:J) {
+    // The precision's Cholesky factor, row by row, and the forward solve with it.
+    for (i in 1:q) {
+      for (k in 1:i) {
+        real rest = i == k;
+        for (r in i:q) {
+          for (c in k:q) {
+            rest += sharp[r, i] * factor[c, k] * information[((r - 1) * q + c - 1) * J + j];
+          }
+        }
+        for (m in 1:(k - 1)) rest -= root[i, m] * root[k, m];
+        root[i, k] = k < i ? rest / root[k, k] : sqrt(rest);
+      }
+      real pull = sharp[i, i] * score[(i - 1) * J + j];
+      for (r in (i + 1):q) pull += sharp[r, i] * score[(r - 1) * J + j];
+      for (m in 1:(i - 1)) pull -= root[i, m] * a[m];
+      a[i] = pull / root[i, i];
+    }
+    for (back in 1:q) {
+      int i = q + 1 - back;
+      real rest = a[i] + raw[(i - 1) * J + j];
+      for (m in (i + 1):q) rest -= root[m, i] * a[m];
+      a[i] = rest / root[i, i];
+      squares += square(a[i]);
+      log_determinant += log(root[i, i]);
+    }
+    for (r in 1:q) {
+      real effect = factor[r, 1] * a[1];
+      for (c in 2:r) effect += factor[r, c] * a[c];
+      effects[(r - 1) * J + j] = effect;
     }
   }
-  matrix[J, q * q] precision = information * kronecker;
-  matrix[J, q] pull = to_matrix(score, J, q) * (sharpness * factor);
-  array[q, q] vector[J] root;
-  matrix[J, q] a;
-  for (i in 1:q) {
-    for (k in 1:i) {
-      vector[J] rest = precision[:, (i - 1) * q + k];
-      for (m in 1:(k - 1)) rest -= root[i, m] .* root[k, m];
-      if (k < i) root[i, k] = rest ./ root[k, k];
-      else root[i, i] = sqrt(1 + rest);
+  return (effects, -log_determinant - 0.5 * squares);
+}
+
+/**
+ * The global values, then every term's effects, then every term's covariance factor.
+ *
+ * @param term levels, effects, first log sd, partial correlations, first effect, and where the
+ *   term starts in `information` and among the factors
+ * @param coupling how coefficients and earlier terms' effects lower the score, in CSR form
+ * @param sharpness the share of the noise variance that is fixed, then that of each of `variances`
+ */
+tuple(vector, real) place_groups(vector globals, vector u, vector variances, int factors,
+                                 array[,] int term, data vector information,
+                                 data vector score_at_zero, data vector coupling,
+                                 array[] int column, array[] int row_start, data matrix sharpness) {
+  int G = size(globals);
+  vector[size(u) + factors] value;
+  value[1:G] = globals;
+  real log_density = 0;
+  for (t in 1:size(term)) {
+    int q = term[t, 2];
+    int count = term[t, 1] * q;
+    int first = term[t, 5];
+    vector[count] score;
+    for (i in 1:count) {
+      int row = first - G + i - 1;
+      score[i] = score_at_zero[row];
+      for (k in row_start[row]:(row_start[row + 1] - 1)) score[i] -= coupling[k] * value[column[k]];
     }
-    for (m in 1:(i - 1)) pull[:, i] -= root[i, m] .* pull[:, m];
-    pull[:, i] ./= root[i, i];
+    real noise = sharpness[t, 1];
+    for (v in 1:size(variances)) noise += sharpness[t, 1 + v] * variances[v];
+    matrix[q, q] factor = covariance_factor(globals, term[t, 3], q, term[t, 4] > 0);
+    tuple(vector[count], real) effects
+      = group_effects(segment(u, first, count), factor, segment(information, term[t, 6], count * q),
+                      score, inv(noise));
+    value[first:(first + count - 1)] = effects.1;
+    log_density += effects.2;
+    for (k in 1:(q * q)) {
+      value[size(u) + term[t, 7] + k - 1] = factor[(k - 1) %/% q + 1, (k - 1) % q + 1];
+    }
   }
-  real log_jacobian = 0;
-  for (back in 1:q) {
-    int i = q + 1 - back;
-    vector[J] rest = pull[:, i] + segment(raw, (i - 1) * J + 1, J);
-    for (m in (i + 1):q) rest -= root[m, i] .* a[:, m];
-    a[:, i] = rest ./ root[i, i];
-    log_jacobian -= sum(log(root[i, i]));
-  }
-  return (to_vector(a * factor'), log_jacobian - 0.5 * dot_self(to_vector(a)));
+  return (value, log_density);
 }

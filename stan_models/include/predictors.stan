@@ -58,7 +58,8 @@ real shards_log_likelihood(array[,] int shard, int start, int end, vector coef, 
       }
       eta[p, 1:used[p]] = values;
     }
-    total += log_likelihood(shard[s, 1], y[first:last], weight[first:last], eta, used, link);
+    total += log_likelihood(shard[s, 1], block(y, first, 1, n, cols(y)),
+                            segment(weight, first, n), eta, used, link);
   }
   return total;
 }

@@ -33,3 +33,20 @@ real linked_prior(real value, int link, int kind, data row_vector arg) {
   if (link == 7) log_slope = -log1p(square(value));
   return prior_log_density(x, kind, arg) + log_slope;
 }
+
+real normal_priors(vector value, array[] int coordinate, data vector mean, data vector sd) {
+  real squares = 0;
+  for (i in 1:size(mean)) squares += square((value[coordinate[i]] - mean[i]) / sd[i]);
+  return -0.5 * squares;
+}
+
+/** Priors on linear functions of the values before, or after, the threshold's frame. */
+real other_priors(vector before, vector after, data matrix of_before, data matrix of_after,
+                  array[,] int prior, data matrix arg) {
+  if (size(prior) == 0) return 0;
+  vector[size(prior)] first = of_before * head(before, size(before));
+  vector[size(prior)] second = of_after * head(after, size(before));
+  real total = 0;
+  for (r in 1:size(prior)) total += linked_prior(first[r] + second[r], prior[r, 1], prior[r, 2], arg[r]);
+  return total;
+}

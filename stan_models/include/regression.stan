@@ -20,28 +20,23 @@ data {
   array[I, N] int<lower=1> slot_coef;
   array[I] int<lower=0, upper=K> slot_column;
 
-  // D coordinates: G global ones, then the group effects. The first W are whitened jointly.
+  // D coordinates: G global ones, then the group effects. See coordinates.stan.
   int<lower=1> D;
   int<lower=1, upper=D> G;
   int<lower=0, upper=D> W;
   vector[D] shift;
   matrix[W, W] basis;
-  vector[G] start;
-  vector<lower=0>[G] step;
   int<lower=0> V;
   array[V] int<lower=1, upper=G> variance_coordinate;
   vector[V] variance_power;
-  vector<lower=0>[G] stretch_base;
-  matrix<lower=0>[G, V] stretch_tie;
-  vector<lower=0>[G] stretch_cap;
+  matrix[G, 4 + V] stretch;
   int<lower=0> B;
-  array[B, 2] int<lower=0, upper=G> bounded;  // Coordinate, and one that it must exceed or 0.
-  matrix[B, 3] bounds;  // Low, high, start.
+  array[B, 2] int<lower=0, upper=G> bounded;
+  matrix[B, 3] bounds;
   int<lower=0> L;
-  matrix[L, G] lift;  // Coefficients of the predictors that stay sparse.
+  matrix[L, G] lift;
 
-  // Group terms: levels, effects, first log sd, correlations, first effect, and where the
-  // term starts in `information` and in `factors`.
+  // Group terms; see place_groups.
   int<lower=0> T;
   array[T, 7] int<lower=0> term;
   int<lower=0> F;
@@ -49,19 +44,18 @@ data {
   vector[H] information;
   vector[D - G] group_score;
   int<lower=0> M;
-  vector[M] coupling;  // How coefficients and earlier effects lower the score, in CSR form.
+  vector[M] coupling;
   array[M] int<lower=1, upper=D> coupling_column;
   array[D - G + 1] int<lower=1> coupling_row;
-  vector[T] sharpness_base;
-  matrix[T, V] sharpness_tie;
+  matrix[T, 1 + V] sharpness;
 
-  // The frame that moves with a threshold; see log_excess_moments.
+  // The frame that moves with a threshold; see move_frame.
   int<lower=0> Q;
   vector[Q] node;
   vector[Q] node_share;
   array[Q] int<lower=1, upper=G> node_coordinate;
   vector[2] node_moments;
-  matrix[Q > 0 ? D : 0, 4] frame;  // Response to the mean, to the log sd; scaled or not; about what.
+  matrix[Q > 0 ? D : 0, 4] frame;
   real frame_stated;
 
   // Priors: normal ones on single coordinates, and R others on linear functions of them.
@@ -106,6 +100,6 @@ generated quantities {
       log_lik = shards_log_likelihood(shard, 1, S, coef, y, weight, X, span, slot_coef,
                                       slot_column, link, eta_range);
     }
-    draw = append_row(append_row(value, factors), [log_prior, log_lik]');
+    draw = append_row(value, [log_prior, log_lik]');
   }
 }
