@@ -7,7 +7,7 @@ vector broadcast(vector x, int n) {
 }
 
 real at(vector x, int row) {
-  return x[min(row, size(x))];
+  return x[size(x) == 1 ? 1 : row];
 }
 
 real weighted_sum(data vector weight, vector x) {
