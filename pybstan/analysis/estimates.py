@@ -1,11 +1,9 @@
 """The estimates of a fit's parameters, and their priors."""
 
-from numbers import Real
-
 import numpy as np
 import pandas as pd
 
-from pybstan.errors import InputError
+from pybstan.analysis.options import interval_ends, known_options
 from pybstan.methods.convergence import mixing_table
 from pybstan.model.fitted import open_fit
 from pybstan.model.posterior import labelled_draws
@@ -13,13 +11,7 @@ from pybstan.model.record import read_record
 from pybstan.model.result import InferenceData
 
 
-def interval_ends(prob: float) -> tuple[float, float]:
-    """The probabilities at the ends of an equal-tailed interval."""
-    if not isinstance(prob, Real) or not 0 < float(prob) < 1:
-        raise InputError(f"prob must lie between 0 and 1, such as 0.95, not {prob!r}.")
-    return (1 - prob) / 2, (1 + prob) / 2
-
-
+@known_options
 def summary(idata: InferenceData, *, prob: float = 0.95) -> pd.DataFrame:
     """The estimates, one row per label such as ``mu_coef[speed]`` or ``phi``.
 
@@ -28,6 +20,13 @@ def summary(idata: InferenceData, *, prob: float = 0.95) -> pd.DataFrame:
     pandas.DataFrame
         `mean`, `sd`, `lower` and `upper` of an equal-tailed interval of mass `prob`, `mcse` of
         the mean, `ess_bulk`, `ess_tail` and `r_hat`. A constant has no ESS or R-hat.
+
+    Examples
+    --------
+    >>> import pybstan as pb
+    >>> idata = pb.fit("food_share ~ log(income)", pb.datasets.load("engel"), seed=1)
+    >>> list(pb.summary(idata).index)
+    ['mu_coef[Intercept]', 'mu_coef[log(income)]', 'phi']
     """
     ends, fit = interval_ends(prob), open_fit(idata)
     labels, draws = labelled_draws(fit.posterior)
@@ -45,6 +44,7 @@ def summary(idata: InferenceData, *, prob: float = 0.95) -> pd.DataFrame:
     return pd.concat([pd.DataFrame(columns, labels), mixing], axis=1)
 
 
+@known_options
 def priors(idata: InferenceData) -> pd.DataFrame:
     """The priors in force: per label, the quantity that it is `about`, its `prior` and `source`."""
     found = read_record(getattr(idata, "attrs", None)).priors

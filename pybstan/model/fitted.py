@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -89,7 +89,8 @@ class Fitted:
         for name, design in rows.designs.items():
             eta = self.draws[f"{name}_coef"]
             if not design.is_constant:
-                eta = eta @ design.matrix[part].T
+                # Each row's draws lie together in memory, which speeds up all later steps.
+                eta = (design.matrix[part] @ eta.T).T
             if design.offset is not None:
                 eta += design.offset[part]
             for group in design.groups if rows.grouped else ():
@@ -105,14 +106,25 @@ class Fitted:
         Given `etas` replace the predictors, and may have further leading axes.
         """
         etas = self.predictors(rows, part) if etas is None else etas
-        values = {name: x[:, None] for name, x in self.draws.items() if x.ndim == 1}
+        values = self.scalars()
         for parameter in self.model.family.parameters:
             if (name := parameter.name) in etas:
                 self._check_range(name, parameter.support, etas[name], rows, part)
                 values[name] = natural(self.model, name, etas[name])
-            else:
-                values[name] = np.clip(values[name], *np.nextafter(parameter.support, 0.5))
         return law_of(self.model, values, rows.lower[part], rows.upper[part])
+
+    def scalars(self) -> dict[str, Array]:
+        """The quantities without a formula, as (draws, 1)."""
+        values = {name: x[:, None] for name, x in self.draws.items() if x.ndim == 1}
+        for parameter in self.model.family.parameters:
+            if (name := parameter.name) in values:
+                values[name] = np.clip(values[name], *np.nextafter(parameter.support, 0.5))
+        return values
+
+    def thinned(self, most: int) -> "Fitted":
+        """The fit with at most this many evenly spaced `draws`. Its `posterior` stays whole."""
+        kept = np.linspace(0, self.size - 1, min(most, self.size)).round().astype(int)
+        return replace(self, draws={name: x[kept] for name, x in self.draws.items()})
 
     def group_factor(self, name: str, group: GroupDesign) -> Array:
         """A square root of the covariance of a term's effects, as (draws, effects, effects)."""

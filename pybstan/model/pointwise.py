@@ -1,9 +1,10 @@
 """The `log_likelihood` and `posterior_predictive` groups, computed only for the rows that are read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
@@ -23,11 +24,18 @@ def log_likelihood(fit: Fitted, part: Part) -> Array:
     return np.broadcast_to(rows.log_likelihood(fit.law(fit.rows(), part)), (fit.size, len(rows.y)))
 
 
-def simulated_block(fit: Fitted, rows: Rows, block: int) -> Array:
+def simulated_block(
+    fit: Fitted, rows: Rows, block: int, etas: Mapping[str, Array] | None = None
+) -> Array:
     """One new y per draw for a block of rows, as (draws, rows)."""
     part = slice(block * SEED_BLOCK, min((block + 1) * SEED_BLOCK, len(rows)))
     size = (fit.size, part.stop - part.start)
-    return np.asarray(fit.law(rows, part).rvs(size, fit.generator("predictive", block)))
+    return np.asarray(fit.law(rows, part, etas).rvs(size, fit.generator("predictive", block)))
+
+
+def row_labels(index: pd.Index) -> pd.Index:
+    """A table's index as the coordinate `row`. Several levels become tuples."""
+    return index.to_flat_index().rename("row")
 
 
 def _predictive(fit: Fitted, chosen: Array) -> Array:

@@ -1,0 +1,57 @@
+"""Which component of a mixture each row came from."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from pybstan.analysis.options import known_options
+from pybstan.analysis.query import Query
+from pybstan.arrays import Array
+from pybstan.errors import InputError
+from pybstan.families import FAMILIES
+from pybstan.model.fitted import open_fit
+from pybstan.model.laws import memberships
+from pybstan.model.response import observe
+from pybstan.model.result import InferenceData
+from pybstan.model.table import as_frame, checked_table
+
+
+@known_options
+def membership(idata: InferenceData, new: Any = None, *, progress: bool = True) -> pd.DataFrame:
+    """Each row's posterior probability of each component of a mixture. New rows need their y.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `component1`, `component2`, ... for a beta mixture, and `beta` and `outlier` for a
+        beta-rectangular fit.
+
+    Examples
+    --------
+    >>> import pybstan as pb
+    >>> data = pb.datasets.load("engel")
+    >>> idata = pb.fit("food_share ~ log(income)", data, family="beta_rectangular", seed=1)
+    >>> list(pb.membership(idata))
+    ['beta', 'outlier']
+    """
+    fit = open_fit(idata)
+    model = fit.model
+    if not model.family.components:
+        mixtures = " or ".join(f'"{one.name}"' for one in FAMILIES.values() if one.components)
+        raise InputError(
+            f'Family "{model.family.name}" has no components to belong to. Fit with '
+            f"family={mixtures}."
+        )
+    query, seen = Query(fit, fit.rows(new)), model.observations
+    if new is not None:
+        spec = replace(model.spec, weights=None)
+        names = (model.response, *spec.bound_columns, spec.censored, spec.resolution)
+        types = {name: spec.types[name] for name in names if isinstance(name, str)}
+        table = checked_table(as_frame(new, "new"), types, False, "Fill them in.")
+        seen = observe(spec, model.family, table, model.response)
+
+    def work(part: Array) -> list[Array]:
+        return list(memberships(seen.take(part), query.law(part))[1].mean(axis=0).T)
+
+    return query.table(work, model.family.components, progress, (seen.low, seen.high))

@@ -1,0 +1,102 @@
+"""One verdict on a fit: whether the computation worked, and whether the model suits the data."""
+
+import textwrap
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from arviz_stats.base import array_stats
+
+from pybstan.analysis.misfit import misfit_notes
+from pybstan.analysis.options import known_options
+from pybstan.methods.convergence import assess, mixing_table
+from pybstan.model.fitted import Fitted, group_of, open_fit
+from pybstan.model.posterior import SAMPLE_DIMS
+from pybstan.model.result import InferenceData
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnosis:
+    """The result of `diagnose`.
+
+    Attributes
+    ----------
+    ok
+        Whether there are no problems. Notes do not count.
+    problems
+        Reasons not to trust the computation.
+    notes
+        Signs that the model may not suit the data, and facts to know about the fit.
+    checks
+        Those that apply of `max_r_hat`, `min_ess`, `max_mc_error` (a share of the posterior sd),
+        `divergences`, `tree_depth_hits`, `min_bfmi`, `k_hat` and `acceptance_rate`.
+    """
+
+    ok: bool
+    problems: list[str]
+    notes: list[str]
+    checks: dict[str, float]
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        verdict = "The computation passed its checks." if self.ok else "Do not trust this fit."
+        figures = ", ".join(f"{name}={_figure(value)}" for name, value in self.checks.items())
+        lines = [verdict, *textwrap.wrap(figures, 100)]
+        for title, sentences in (("Problems:", self.problems), ("Notes:", self.notes)):
+            lines += [title] if sentences else []
+            for sentence in sentences:
+                lines += textwrap.wrap(sentence, 100, initial_indent="- ", subsequent_indent="  ")
+        return "\n".join(lines)
+
+
+def _figure(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 or isinstance(value, int) else f"{value:.3f}"
+
+
+@known_options
+def diagnose(idata: InferenceData, *, progress: bool = True) -> Diagnosis:
+    """Check the draws that the fit holds, and its residuals.
+
+    Examples
+    --------
+    >>> import pybstan as pb
+    >>> idata = pb.fit("food_share ~ log(income)", pb.datasets.load("engel"), seed=1)
+    >>> pb.diagnose(idata).ok
+    True
+    """
+    fit, stats = open_fit(idata), group_of(idata, "sample_stats")
+    stats = stats.expand_dims([dim for dim in SAMPLE_DIMS if dim not in stats.dims])
+    groups, spec = {"posterior": fit.posterior, "sample_stats": stats}, fit.model.spec
+    problems = assess(fit.model, groups, fit.record.run.details).problems
+    if spec.prior_only:
+        notes = ["The fit is prior-only: its draws show the priors, and have not seen y."]
+    else:
+        notes = misfit_notes(fit, progress)
+    if spec.dropped:
+        notes.append(
+            f'missing="drop" dropped {spec.dropped:,} of {spec.dropped + len(fit.model.table):,} '
+            "rows. If values are missing for a reason tied to y, the estimates are biased."
+        )
+    return Diagnosis(not problems, problems, notes, _checks(fit, stats))
+
+
+def _checks(fit: Fitted, stats: xr.Dataset) -> dict[str, float]:
+    details = fit.record.run.details
+    mixing = mixing_table(fit.posterior, details)
+    checks = {
+        "max_r_hat": float(mixing["r_hat"].max()),
+        "min_ess": float(mixing[["ess_bulk", "ess_tail"]].min().min()),
+        "max_mc_error": float(mixing["mc_share"].max()),
+    }
+    if "diverging" in stats:
+        checks["divergences"] = int(stats["diverging"].sum())
+        checks["tree_depth_hits"] = int((stats["tree_depth"] >= details["max_depth"]).sum())
+        if stats.sizes["draw"] > 10:
+            checks["min_bfmi"] = float(np.min(array_stats.bfmi(stats["energy"].values)))
+    if details.get("k_hat") is not None:
+        checks["k_hat"] = float(details["k_hat"])
+    if "acceptance_rate" in stats:
+        checks["acceptance_rate"] = float(stats["acceptance_rate"].mean())
+    return {name: value for name, value in checks.items() if not np.isnan(value)}

@@ -1,0 +1,191 @@
+"""Signs that the model does not suit the data, as sentences that say what to try.
+
+A sign must be both unlikely by chance and large enough to matter, so that neither a small sample
+nor a huge one raises it for nothing.
+"""
+
+import numpy as np
+from scipy import special
+
+from pybstan.analysis.scores import normal_scores
+from pybstan.arrays import Array
+from pybstan.errors import listing
+from pybstan.families.base import POSITIVE, Family, Kind
+from pybstan.model.edges import ties_at_edge
+from pybstan.model.fitted import Fitted
+from pybstan.model.model import Model
+
+CHANCE = 0.005
+LEAST_ROWS = 20
+LEAST_SKEW = 0.3
+LEAST_KURTOSIS = 0.6
+LEAST_CORRELATION = 0.1
+LEAST_PILE = 0.005
+NEAR_BOUND = 0.01
+"""The share of the range that counts as next to a bound."""
+LEAST_NEGATIVE = 0.001
+
+
+def misfit_notes(fit: Fitted, progress: bool) -> list[str]:
+    model, scores, few = fit.model, normal_scores(fit, progress), fit.thinned(100)
+    weight = model.likelihood_weight
+    return [
+        *_shape(model.family, _equally_weighted(scores, weight)),
+        *_pile_up(few, upper=False),
+        *_pile_up(few, upper=True),
+        *_autocorrelation(scores[weight > 0], model.observations.y[weight > 0]),
+        *_negative_values(few),
+        *_tied_minimum(model),
+    ]
+
+
+def _even_picks(weight: Array, count: int) -> Array:
+    """Positions at evenly spaced points of the cumulative weight."""
+    return np.searchsorted(np.cumsum(weight), (np.arange(count) + 0.5) * weight.sum() / count)
+
+
+def _equally_weighted(scores: Array, weight: Array) -> Array:
+    """A sample with the scores' weighted distribution, of Kish's effective size."""
+    order, count = np.argsort(scores), min(weight.sum() ** 2 / (weight @ weight), weight.sum())
+    return scores[order][_even_picks(weight[order], round(count))]
+
+
+def _try(family: Family, in_range: str, otherwise: str) -> str:
+    other = in_range if family.bounds == "range" else otherwise
+    better = "Look for a missing predictor or wrong values"
+    if other != family.name:
+        better = f'Try family="{other}", or look for a missing predictor'
+    return f"{better}; compare shows which fit predicts better."
+
+
+def _shape(family: Family, scores: Array) -> list[str]:
+    from scipy import stats
+
+    if len(scores) < LEAST_ROWS or np.ptp(scores) == 0:
+        return []
+    skew, kurtosis, sd = stats.skew(scores), stats.kurtosis(scores), scores.std()
+    skewed = abs(skew) > LEAST_SKEW and stats.skewtest(scores).pvalue < CHANCE
+    tailed = abs(kurtosis) > LEAST_KURTOSIS and stats.kurtosistest(scores).pvalue < CHANCE
+    if skewed and skew < 0 and family.log_excess:
+        return [
+            f"The data are left-skewed (residual skewness {skew:.2f}), and family "
+            f'"{family.name}" can only be skewed to the right, so it does not suit them. Try '
+            'family="beta" or "truncated_normal" with an upper bound, or fit -y.'
+        ]
+    notes = []
+    if skewed:
+        advice = _try(family, "beta_mixture", "ln3" if skew > 0 else "beta")
+        notes.append(
+            f"The residuals are skewed to the {'right' if skew > 0 else 'left'} (skewness "
+            f"{skew:.2f}), so the shape is wrong and tail probabilities will be off. {advice}"
+        )
+    if tailed and kurtosis > 0:
+        notes.append(
+            f"The residuals have heavy tails or outliers (excess kurtosis {kurtosis:.2f}), so "
+            "extreme values are likelier than the model says. "
+            + _try(family, "beta_rectangular", "truncated_t")
+        )
+    elif tailed:
+        notes.append(
+            f"The residuals have light tails or two peaks (excess kurtosis {kurtosis:.2f}), so "
+            f"the shape is wrong. {_try(family, 'beta_mixture', 'beta')}"
+        )
+    # A family with a parameter for its spread matches that of the data, whatever their shape.
+    fixed_spread = all(parameter.support != POSITIVE for parameter in family.parameters)
+    if fixed_spread and abs(np.log(sd)) > max(0.1, 3 / np.sqrt(2 * len(scores))):
+        notes.append(
+            f"The residuals have sd {sd:.2f} instead of 1, so the shape is wrong: the data are "
+            f"{'less' if sd < 1 else 'more'} spread out than this family can be. "
+            + _try(family, "beta", "truncated_normal")
+        )
+    return notes
+
+
+def _mean_probability(fit: Fitted, low: Array | float, high: Array | float) -> float:
+    """The share of the rows that the model expects in (low, high], from up to 1,000 of them."""
+    weight = fit.model.likelihood_weight
+    part, count = np.unique(_even_picks(weight, 1000), return_counts=True)
+    ends = (np.broadcast_to(end, len(weight))[part] for end in (low, high))
+    inside = np.exp(fit.law(fit.rows(), part).log_interval(*ends))
+    return float(np.average(inside.mean(axis=0), weights=count))
+
+
+def _pile_up(fit: Fitted, upper: bool) -> list[str]:
+    """More rows at y's extreme value, or next to a bound, than the model expects."""
+    model = fit.model
+    seen, weight = model.observations, model.likelihood_weight
+    measured = (weight > 0) & np.isfinite(seen.high - seen.low)
+    measured &= np.isin(seen.kind, (Kind.EXACT, Kind.INTERVAL))
+    values = np.unique(seen.y[measured])
+    if len(values) < 2:
+        return []
+    extreme, bound = values[-1 if upper else 0], seen.upper if upper else seen.lower
+    tied = measured & (seen.y == extreme)
+    # Ties are natural in rounded data, whose step is about the smallest gap between two values.
+    half = max(np.diff(values).min(), (seen.high - seen.low)[tied].max()) / 2
+    where = f"at its {'largest' if upper else 'smallest'} value, {extreme:.12g}"
+    places = [(where, tied, extreme - half, extreme + half)]
+    if np.isfinite(bound).all():
+        width = seen.upper - seen.lower
+        reach = NEAR_BOUND * np.where(np.isfinite(width), width, np.ptp(values))
+        low, high = (bound - reach, bound) if upper else (bound, bound + reach)
+        near = measured & (seen.low >= low if upper else seen.high <= high)
+        where = f"on or next to the {'upper' if upper else 'lower'} bound"
+        places.append((where, near, low, np.nextafter(high, -np.inf)))
+    for where, piled, low, high in places:
+        rest, count = weight[~piled], weight[piled].sum()
+        unit = max(1, rest @ rest / rest.sum()) if rest.any() else 1
+        if count < max(3 * unit, LEAST_PILE * weight.sum()):
+            continue
+        expected = weight.sum() * _mean_probability(fit, low, high)
+        chance = special.gammainc(count / unit, expected / unit)
+        if count > 1.5 * expected and chance < CHANCE / 5:
+            return [
+                f'"{model.response}" piles up {where}: {count:,.0f} rows, where the model expects '
+                f"{expected:,.1f}. If that is a true mass on a bound, use an inflated family or "
+                '"ordered_beta". If y was rounded, give its step as resolution=. If a sensor was '
+                "at its limit, mark the rows with censored=."
+            ]
+    return []
+
+
+def _autocorrelation(scores: Array, y: Array) -> list[str]:
+    # Rows sorted by y say nothing about the order in which they were measured.
+    if len(scores) < LEAST_ROWS or (np.diff(y) >= 0).all() or (np.diff(y) <= 0).all():
+        return []
+    centred = np.clip(scores - np.median(scores), -4, 4)
+    centred -= centred.mean()
+    lagged, total = centred[1:] @ centred[:-1], centred @ centred
+    least = max(LEAST_CORRELATION, -special.ndtri(CHANCE) / np.sqrt(len(scores)))
+    if lagged <= least * total:
+        return []
+    return [
+        f"The residuals show autocorrelation in row order ({lagged / total:.2f} at lag 1). The "
+        "model takes the rows as independent, so its intervals are too narrow. Add what "
+        "neighbouring rows share (a trend, a group effect or the previous y), or use rows that "
+        "lie further apart."
+    ]
+
+
+def _negative_values(fit: Fitted) -> list[str]:
+    model = fit.model
+    open_floor = model.family.bounds == "floor" and model.spec.bounds[0] is None
+    if not open_floor or (model.observations.y[model.likelihood_weight > 0] <= 0).any():
+        return []
+    if (share := _mean_probability(fit, -np.inf, 0)) < LEAST_NEGATIVE:
+        return []
+    return [
+        f'Every "{model.response}" is positive, but the model gives P(y < 0) = {share:.2g}. If y '
+        "cannot be negative, fit with bounds=(0, None)."
+    ]
+
+
+def _tied_minimum(model: Model) -> list[str]:
+    edges = [f"{edge:.12g}" for _, _, edge, _ in ties_at_edge(model)]
+    if not edges:
+        return []
+    return [
+        f'The smallest value of "{model.response}" is repeated ({listing(edges)}), which pulls '
+        "the threshold towards it. If y was rounded, give its step as resolution=; if that value "
+        "is a detection limit, use censored=."
+    ]

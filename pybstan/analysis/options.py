@@ -1,0 +1,87 @@
+"""Checks of the options that the analysis calls share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from pybstan.arrays import Array
+from pybstan.errors import InputError, unknown
+from pybstan.model.fitted import Rows
+from pybstan.model.table import as_frame, checked_table, rows_named
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def known_options(call: Callable[P, T]) -> Callable[P, T]:
+    """Make arguments that a call does not take, and switches that are not bool, an InputError."""
+    signature = inspect.signature(call)
+    parameters = signature.parameters
+
+    @functools.wraps(call)
+    def checked(*arguments: P.args, **options: P.kwargs) -> T:
+        for name, value in options.items():
+            if name not in parameters:
+                raise unknown(f"option of {call.__name__}:", name, list(parameters)[1:])
+            if type(parameters[name].default) is bool and not isinstance(value, bool | np.bool_):
+                raise InputError(f"{name} must be True or False, not {value!r}.")
+        try:
+            signature.bind(*arguments, **options)
+        except TypeError as error:
+            plain = [p.replace(annotation=p.empty) for p in parameters.values()]
+            raise InputError(
+                f"{call.__name__}: {error}. Call it as {call.__name__}{inspect.Signature(plain)}."
+            ) from None
+        return call(*arguments, **options)
+
+    return checked
+
+
+def number_between(name: str, value: Any, low: float, high: float, example: float) -> float:
+    if not isinstance(value, Real) or not low < float(value) < high:
+        where = f"between {low} and {high}" if high < np.inf else f"above {low}"
+        raise InputError(f"{name} must be one number {where}, such as {example}, not {value!r}.")
+    return float(value)
+
+
+def interval_ends(prob: float) -> tuple[float, float]:
+    """The probabilities at the ends of an equal-tailed interval."""
+    prob = number_between("prob", prob, 0, 1, 0.95)
+    return (1 - prob) / 2, (1 + prob) / 2
+
+
+def per_row(name: str, given: Any, rows: Rows, new: Any) -> Array:
+    """A number for each row, from one number, a column's name, a Series or an array."""
+    index = rows.table.index
+    if isinstance(given, str):
+        if new is None and given not in rows.table:
+            raise InputError(
+                f'{name}="{given}" names a column that the fit does not hold. Give a number, or '
+                "pass a table with that column as new."
+            )
+        table = rows.table if new is None else as_frame(new, "new")
+        return checked_table(table, {given: "number"}, False, "Fill them in.")[given].to_numpy()
+    if isinstance(given, pd.Series) and not given.index.equals(index):
+        if not given.index.is_unique or not index.isin(given.index).all():
+            raise InputError(
+                f"{name} is a Series whose index does not match the rows. Give it their index, "
+                "or pass its .to_numpy() to match by position."
+            )
+        given = given.loc[index]
+    values = np.asarray(given, object if isinstance(given, list | tuple) else None)
+    if values.dtype == object and all(isinstance(value, Real) for value in values.flat):
+        values = values.astype(float)
+    if values.dtype.kind not in "iuf" or values.shape not in ((), (len(index),)):
+        raise InputError(
+            f"{name} must be a number, a column's name, or one number for each of the "
+            f"{len(index):,} rows, not {given!r:.80}."
+        )
+    values = np.broadcast_to(values.astype(float), len(index))
+    if (missing := np.isnan(values)).any():
+        raise InputError(f"{name} is missing in {rows_named(index, missing)}. Fill them in.")
+    return values
