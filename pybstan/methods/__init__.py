@@ -3,13 +3,14 @@
 from pybstan.errors import InputError, listing, unknown
 from pybstan.methods.base import Method
 from pybstan.methods.em import EM
+from pybstan.methods.gibbs import GIBBS
 from pybstan.methods.laplace import LAPLACE
 from pybstan.methods.metropolis import METROPOLIS
 from pybstan.methods.nuts import NUTS
 from pybstan.methods.variational import ADVI, PATHFINDER
 from pybstan.model.model import Model
 
-METHODS = {m.name: m for m in (NUTS, ADVI, LAPLACE, PATHFINDER, METROPOLIS, EM)}
+METHODS = {m.name: m for m in (NUTS, ADVI, LAPLACE, PATHFINDER, METROPOLIS, GIBBS, EM)}
 
 
 def method_named(name: object) -> Method:

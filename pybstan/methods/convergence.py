@@ -56,11 +56,11 @@ def _halves(draws: Array) -> Array:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The problems, whether more careful sampling might cure them, and a score to rank attempts."""
+    """The problems, whether more careful sampling might cure them, and the smallest ESS."""
 
     problems: list[str]
     worth_retrying: bool
-    badness: tuple[int, float]
+    ess: float
 
 
 def assess(model: Model, groups: Mapping[str, xr.Dataset], details: Mapping[str, Any]) -> Verdict:
@@ -86,7 +86,7 @@ def assess(model: Model, groups: Mapping[str, xr.Dataset], details: Mapping[str,
         table["mc_share"].max() ** -2 if mixing else np.inf,
     )
     slow = ess < min(MIN_ESS, total / 8) or table["r_hat"].max() > 1 + max(0.01, 10 / draws)
-    return Verdict(problems, bool(sampler or slow) and not spikes, (len(problems), -ess))
+    return Verdict(problems, bool(sampler or slow) and not spikes, float(ess))
 
 
 def _mixing_problems(table: pd.DataFrame, more: str) -> list[str]:

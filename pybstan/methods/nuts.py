@@ -45,7 +45,8 @@ def run(request: Request) -> Result:
         for plan in _plans(request, roughness):
             result = _attempt(target, request, plan, starts)
             verdict = assess(request.layout.model, result.groups, result.details)
-            attempts.append((verdict.badness, replace(result, problems=verdict.problems)))
+            badness = (len(verdict.problems), -verdict.ess)
+            attempts.append((badness, replace(result, problems=verdict.problems)))
             if not verdict.worth_retrying:
                 break
     return min(reversed(attempts), key=lambda attempt: attempt[0])[1]

@@ -155,8 +155,9 @@ class Program:
         stats = {
             name[:-2]: table[:, j].copy() for j, name in enumerate(header) if name.endswith("__")
         }
-        first = len(stats) + sum(name.startswith("z.") for name in header)
-        return Output(stats, table[:, len(stats) : first], table[:, first:])
+        size, drawn = (sum(name.startswith(stem) for name in header) for stem in ("z.", "draw."))
+        # Counted from the end: parallel generate_quantities writes z but leaves it off the header.
+        return Output(stats, table[:, len(stats) : len(stats) + size], table[:, -drawn:])
 
     def _incomplete(self) -> StanError:
         return StanError(

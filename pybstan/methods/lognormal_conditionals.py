@@ -1,0 +1,208 @@
+"""The conditional laws of an LN3 regression, for the Gibbs sampler.
+
+Given the threshold, log(y - threshold) is a normal linear model. `hyper` holds the log gaps, log
+sigma and log group sds that are not constants, inside the threshold's frame.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from pybstan.arrays import Array
+from pybstan.model.edges import edge_levels, within_edges
+from pybstan.model.frame import log_excess_moments, threshold_frame
+from pybstan.model.layout import Layout
+
+
+@dataclass(frozen=True)
+class _Normal:
+    """The block's conditional law, with the largest group term eliminated (a Schur complement)."""
+
+    values: Array
+    log_marginal: Array
+    root: Array
+    solved: Array
+    coupling: Array
+    diagonal: Array
+    pull: Array
+
+
+class Conditionals:
+    """What one model's conditionals need, computed once."""
+
+    def __init__(self, layout: Layout) -> None:
+        model, coordinates = layout.model, layout.coordinates
+        location, scale, gap = layout.blocks.values()
+        assert location.design is not None and location.basis is not None
+        self.layout, self.frame, self.sigma = layout, threshold_frame(layout), scale.place.start
+        self.laws = [None if c.is_constant else c.prior.law.law() for c in coordinates]
+        moving = [j for j, c in enumerate(coordinates) if not c.is_constant]
+        self.coefficients = [j for j in moving if j < location.place.stop]
+        self.hyper = [j for j in moving if j >= location.place.stop]
+        # With nothing else to move, one idle standard normal keeps the sweep as it is.
+        self.start = layout.start[self.hyper] if self.hyper else np.zeros(1)
+        self.step = np.array([coordinates[j].step for j in self.hyper] or [1.0])
+
+        used = model.likelihood_weight > 0
+        rows = within_edges(model, len(used)).take(used)
+        self.weight, self.excess = model.likelihood_weight[used], rows.y - rows.lower
+        self.gap = gap.place.start + edge_levels(model, gap.parameter)[used]
+        columns = location.basis.columns(location.design.matrix[used])
+        fixed = [j for j in range(location.place.stop) if j not in self.coefficients]
+        self.offset = columns[:, fixed] @ layout.start[fixed]
+        if location.design.offset is not None:
+            self.offset += location.design.offset[used]
+        parts = [sparse.csr_array(columns[:, self.coefficients])]
+        parts += [
+            sparse.eye_array(g.data.levels, format="csr")[g.data.codes[used]] for g in layout.groups
+        ]
+        self.design = sparse.hstack(parts, format="csr")
+        self.weighted = self.design.multiply(self.weight[:, None]).T.tocsr()
+        self.block = np.r_[self.coefficients, len(coordinates) : layout.size].astype(int)
+        self.effect_sd = np.array(
+            [g.sds.start for g in layout.groups for _ in range(g.data.levels)], int
+        )
+        self.dense = len(self.block) - (layout.groups[-1].data.levels if layout.groups else 0)
+        gram = (self.weighted @ self.design).tocsr()
+        self.gram, self.gram_diagonal = gram[: self.dense].toarray(), gram.diagonal()[self.dense :]
+        self._set_conjugate_priors()
+
+    def _set_conjugate_priors(self) -> None:
+        """A normal prior on a linear function of each coefficient: its own, or one like it."""
+        layout, own = self.layout, self.coefficients
+        priors = [layout.coordinates[j].prior for j in own]
+        self.stated = np.array([prior.stated for prior in priors], bool)
+        self.stood_in = [i for i, prior in enumerate(priors) if prior.law.name != "normal"]
+        self.subject = np.where(
+            self.stated[:, None], layout.to_user[own], np.eye(len(layout.to_user))[own]
+        )
+        moments = np.array([(*prior.law.arguments, 0)[:2] for prior in priors]).reshape(-1, 2)
+        for i in self.stood_in:
+            low, middle, high = priors[i].law.law().ppf([0.05, 0.5, 0.95])
+            moments[i] = middle, (high - low) / 2
+        self.mean, self.sd = moments.T
+        constants = layout.start[: len(layout.to_user)].copy()
+        constants[own] = 0
+        self.known = self.subject @ constants
+
+    def _framed(self, hyper: Array) -> tuple[Array, Array, Array, Array]:
+        """The values inside the frame and outside it, and the coefficients' prior mean and sd."""
+        inside = np.tile(self.layout.start, (len(hyper), 1))
+        inside[:, self.hyper] = hyper[:, : len(self.hyper)]
+        mean, sd = (np.tile(part, (len(hyper), 1)) for part in (self.mean, self.sd))
+        if (frame := self.frame) is None:
+            return inside, inside.copy(), mean, sd
+        excess = frame.node + np.exp(inside[:, frame.coordinate])
+        moved = log_excess_moments(excess, frame.share) - frame.moments
+        response = frame.response[self.coefficients] * ~self.stated[:, None]
+        mean += moved[:, :1] * response[:, 0]
+        sd *= np.exp(moved[:, 1:] * response[:, 2])
+        return inside, inside + moved[:, 1:] * frame.response[:, 1], mean, sd
+
+    def _log_prior(self, j: int, inside: Array, values: Array) -> Array:
+        """The log prior density of a hyperparameter's coordinate, up to a constant."""
+        coordinate = self.layout.coordinates[j]
+        scale, value = coordinate.prior.scale, (values if coordinate.prior.stated else inside)[:, j]
+        log_slope = scale.power * value if scale.link == "log" else 0
+        density = self.laws[j].logpdf(scale.quantity(value)) + log_slope  # type: ignore[union-attr]
+        return np.where((value > coordinate.low) & (value < coordinate.high), density, -np.inf)
+
+    def _logged(self, values: Array) -> Array:
+        return np.log(self.excess + np.exp(values[:, : len(self.laws)])[:, self.gap])
+
+    def _normal(self, hyper: Array) -> _Normal:
+        # Far proposals are refused below; this keeps their arithmetic finite.
+        far = (np.abs(hyper - self.start) > 25).any(axis=1)
+        inside, values, mean, sd = self._framed(np.where(far[:, None], self.start, hyper))
+        count, dense = len(self.coefficients), self.dense
+        logged, tau = self._logged(values), np.exp(-2 * values[:, [self.sigma]])
+        response = logged - self.offset
+        subject, target = (
+            self.subject[:, self.coefficients] / sd[:, :, None],
+            (mean - self.known) / sd,
+        )
+        effect_precision = np.exp(-2 * values[:, self.effect_sd])
+
+        pull = tau * (self.weighted @ response.T).T
+        pull[:, :count] += np.einsum("cij,ci->cj", subject, target)
+        precision = tau[:, :, None] * self.gram[:, :dense]
+        precision[:, :count, :count] += subject.swapaxes(1, 2) @ subject
+        small = np.arange(count, dense)
+        precision[:, small, small] += effect_precision[:, : dense - count]
+        diagonal = tau * self.gram_diagonal + effect_precision[:, dense - count :]
+        coupling = tau[:, :, None] * self.gram[:, dense:]
+        absorbed = coupling / diagonal[:, None]
+        precision -= absorbed @ coupling.swapaxes(1, 2)
+        size = np.sqrt(np.abs(np.einsum("cii->ci", precision)))
+        strength, axes = np.linalg.eigh(precision / size[:, None] / size[:, :, None])
+        root = axes / np.sqrt(strength)[:, None] / size[:, :, None]
+        rest = pull[:, :dense] - np.einsum("cij,cj->ci", absorbed, pull[:, dense:])
+        solved = np.einsum("cij,ci->cj", root, rest)
+
+        squares = tau[:, 0] * (response**2 @ self.weight) + (target**2).sum(axis=1)
+        squares -= (solved**2).sum(axis=1) + (pull[:, dense:] ** 2 / diagonal).sum(axis=1)
+        variances = np.hstack([sd**2, 1 / effect_precision, diagonal, strength, size**2])
+        log_marginal = 0.5 * (
+            self.weight.sum() * np.log(tau[:, 0]) - squares - np.log(variances).sum(axis=1)
+        )
+        log_marginal += (
+            sum(self._log_prior(j, inside, values) for j in self.hyper) - logged @ self.weight
+        )
+        log_marginal -= 0.5 * (hyper[:, len(self.hyper) :] ** 2).sum(axis=1)
+        return _Normal(
+            values,
+            np.where(far, -np.inf, log_marginal),
+            root,
+            solved,
+            coupling,
+            diagonal,
+            pull[:, dense:],
+        )
+
+    def log_marginal(self, hyper: Array) -> Array:
+        """Eq. 9 with the coefficients integrated out, times the priors of the scales."""
+        return self._normal(hyper).log_marginal
+
+    def draw_block(self, hyper: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        """Eq. 8 as one block: all values, the log marginal, and log(true / stand-in priors)."""
+        law = self._normal(hyper)
+        first = np.einsum(
+            "cij,cj->ci", law.root, law.solved + rng.standard_normal(law.solved.shape)
+        )
+        last = law.pull - np.einsum("cij,ci->cj", law.coupling, first)
+        last = (last + np.sqrt(law.diagonal) * rng.standard_normal(last.shape)) / law.diagonal
+        law.values[:, self.block] = np.hstack([first, last])
+        correction = np.zeros(len(hyper))
+        for i in self.stood_in:
+            value = law.values[:, : len(self.laws)] @ self.subject[i]
+            correction += self.laws[self.coefficients[i]].logpdf(value)  # type: ignore[union-attr]
+            correction += 0.5 * ((value - self.mean[i]) / self.sd[i]) ** 2
+        return law.values, law.log_marginal, correction
+
+    def draw_precision(
+        self, hyper: Array, values: Array, rng: np.random.Generator
+    ) -> tuple[Array, Array, Array]:
+        """Eq. 10: the state with a new sigma, and the log ratio that corrects for its prior."""
+        j, new_hyper, new_values = self.sigma, hyper.copy(), values.copy()
+        if j not in self.hyper:
+            return new_hyper, new_values, np.zeros(len(hyper))
+        prior = self.layout.coordinates[j].prior
+        conjugate = prior.law.name == "gamma" and prior.scale.power == -2
+        shape, rate = prior.law.arguments if conjugate else (0.0, 0.0)
+        residual = self._logged(values) - self.offset - (self.design @ values[:, self.block].T).T
+        tau = rng.gamma(shape + self.weight.sum() / 2, 1 / (rate + residual**2 @ self.weight / 2))
+        new_values[:, j] = -0.5 * np.log(tau)
+        new_hyper[:, self.hyper.index(j)] += new_values[:, j] - values[:, j]
+
+        def excess_prior(own_hyper: Array, own_values: Array) -> Array:
+            inside = own_values.copy()
+            inside[:, self.hyper] = own_hyper
+            log_tau = -2 * own_values[:, j]
+            return self._log_prior(j, inside, own_values) - shape * log_tau + rate * np.exp(log_tau)
+
+        return (
+            new_hyper,
+            new_values,
+            excess_prior(new_hyper, new_values) - excess_prior(hyper, values),
+        )

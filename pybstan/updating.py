@@ -1,0 +1,205 @@
+"""`update`: the posterior after more rows, for a running process."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pybstan.arrays import Array
+from pybstan.errors import InputError
+from pybstan.fitting import checked_seed, draw_from, finish, one_blas_thread, warn_of
+from pybstan.methods import method_named
+from pybstan.methods.base import Option, Result
+from pybstan.methods.convergence import assess
+from pybstan.methods.importance import resample, smooth
+from pybstan.model.fitted import Fitted, group_of, open_fit, with_draws
+from pybstan.model.layout import Layout, lay_out
+from pybstan.model.model import Model, read_rows
+from pybstan.model.pointwise import log_likelihood
+from pybstan.model.posterior import SAMPLE_DIMS
+from pybstan.model.record import Run
+from pybstan.model.response import observe
+from pybstan.model.result import InferenceData, groups_of
+from pybstan.model.table import as_factor, as_frame
+
+PARTICLES, LOG_WEIGHT = "particles", "log_weight"
+"""The group that keeps the draws behind a reweighted posterior, and their weights' variable."""
+MIN_KEPT = 0.4
+"""The share of the draws' effective size that reweighting must keep."""
+MAX_K_HAT = 0.5
+
+
+def update(
+    idata: InferenceData,
+    rows: Any,
+    *,
+    forget: float = 1.0,
+    seed: int | None = None,
+    progress: bool = True,
+    **unknown_options: Any,
+) -> InferenceData:
+    """The posterior after more rows, under the first fit's priors, factor levels and bases.
+
+    The draws are reweighted while that is accurate. When the weights have worn thin, the draws
+    are moved to the new posterior by Metropolis steps. Where that fails too, or the rows bring a
+    new group or fall outside a draw's support, the model is fitted again to all rows.
+
+    Parameters
+    ----------
+    idata
+        A fit, which is left as it is.
+    rows
+        The new rows, with y, in the order in which they were measured.
+    forget
+        Each new row multiplies the weight of every earlier row by this factor, so that the model
+        remembers about ``1 / (1 - forget)`` rows.
+    seed
+        By default, the fit's own seed and the number of updates so far decide the draws.
+
+    Returns
+    -------
+    InferenceData
+        A whole fit. Its ``attrs["update"]`` is "reweighted", "moved" or "refitted".
+
+    Examples
+    --------
+    >>> import pybstan as pb
+    >>> engel = pb.datasets.load("engel")
+    >>> first = pb.fit("food_share ~ log(income)", engel[:200], seed=1)
+    >>> pb.update(first, engel[200:]).observed_data.sizes["row"]
+    235
+    """
+    if unknown_options:
+        raise InputError(
+            f"update takes forget=, seed= and progress=, not {', '.join(unknown_options)}=. "
+            "To change the model, call pb.fit."
+        )
+    forget = Option(1.0, "", float, (0.5, 1)).checked("forget", forget)
+    fit = open_fit(idata)
+    if fit.model.spec.prior_only:
+        raise InputError("A prior-only fit has no rows to add to. Fit without prior_only first.")
+    run = fit.record.run
+    chains, draws = (fit.posterior.sizes[dim] for dim in SAMPLE_DIMS)
+    run = replace(run, updates=run.updates + 1, chains=chains, draws=draws)
+    rng = np.random.default_rng([run.seed if seed is None else checked_seed(seed), run.updates])
+    with one_blas_thread():
+        model = _extended(fit.model, as_frame(rows, "rows"), forget)
+        layout = lay_out(model)
+        result = None
+        if _same_space(fit, model):
+            result = _reweighted(idata, fit, model, rng) if forget == 1 else None
+            result = result or _moved(layout, run, rng, progress)
+        result = result or _refitted(layout, run, rng, progress)
+        updated, problems = finish(layout, run, result)
+    warn_of(problems)
+    return updated
+
+
+def _extended(old: Model, rows: pd.DataFrame, forget: float) -> Model:
+    new = read_rows(old.spec, rows)
+    # Checked on their own first, so that an error names the rows as the caller knows them.
+    observe(old.spec, old.family, new, old.response)
+    _ = Model(old.spec, new).designs
+    table = pd.concat([old.table, new]) if len(new) else old.table.copy()
+    if len(new) and new.index.nlevels != old.table.index.nlevels:
+        table.index = pd.Index([*old.table.index, *new.index], tupleize_cols=False)
+    for name, kind in old.spec.types.items():
+        if kind == "label":
+            table[name] = as_factor(table[name])
+    discount = None
+    if forget < 1 or old.discount is not None:
+        age = np.minimum(np.arange(len(table))[::-1], len(new))
+        before = np.ones(len(old.table)) if old.discount is None else old.discount
+        discount = np.r_[before, np.ones(len(new))] * forget**age
+        # A row that counts this little no longer needs Stan's time.
+        discount[discount < 1e-9] = 0
+    return Model(
+        replace(old.spec, dropped=old.spec.dropped + len(rows) - len(new)), table, discount
+    )
+
+
+def _same_space(fit: Fitted, model: Model) -> bool:
+    """Whether the new rows bring no new group, and lie inside every draw's support."""
+    for name, design in model.designs.items():
+        for group, before in zip(design.groups, fit.model.designs[name].groups, strict=True):
+            if len(group.level_names) > len(before.level_names):
+                return False
+    if not any(parameter.edge for parameter in model.family.parameters):
+        return True
+    return bool(np.isfinite(_new_log_likelihood(fit, model, fit.posterior)).all())
+
+
+def _new_log_likelihood(fit: Fitted, model: Model, posterior: xr.Dataset) -> Array:
+    extended = with_draws(model, fit.record, posterior)
+    weight = model.likelihood_weight
+    new = len(fit.model.table) + np.flatnonzero(weight[len(fit.model.table) :])
+    total = np.zeros(extended.size)
+    for part in extended.parts(len(new)):
+        try:
+            total += log_likelihood(extended, new[part]) @ weight[new[part]]
+        except InputError:  # An identity link has left its range, so the rows are impossible.
+            return total - np.inf
+    return total
+
+
+def _reweighted(
+    idata: InferenceData, fit: Fitted, model: Model, rng: np.random.Generator
+) -> Result | None:
+    """Resample from the last fresh draws under all the weights since, so that no loss adds up."""
+    details, pool, log_weight = fit.record.run.details, fit.posterior, np.zeros(fit.size)
+    if PARTICLES in groups_of(idata):
+        pool = group_of(idata, PARTICLES)
+        log_weight, pool = pool[LOG_WEIGHT].values.ravel(), pool.drop_vars(LOG_WEIGHT)
+        fresh = details["fresh_ess"]
+    else:
+        groups = {"posterior": pool, "sample_stats": group_of(idata, "sample_stats")}
+        verdict = assess(fit.model, groups, details)
+        if verdict.problems:
+            return None
+        fresh = min(verdict.ess, fit.size)
+    log_weight = log_weight + _new_log_likelihood(fit, model, pool)
+    if not np.isfinite(log_weight).all():
+        return None
+    weight, k_hat = smooth(log_weight)
+    picked, ess = resample(weight, fit.size, rng)
+    kept = min(ess / fit.size, 1 / (weight @ weight) / len(weight))
+    if k_hat > MAX_K_HAT or kept < MIN_KEPT:
+        return None
+    shape = tuple(fit.posterior.sizes[dim] for dim in SAMPLE_DIMS)
+    draws = with_draws(model, fit.record, pool).draws
+    posterior = fit.posterior.copy(
+        data={name: x[picked].reshape(*shape, *x.shape[1:]) for name, x in draws.items()}
+    )
+    coords = {dim: posterior[dim].values for dim in SAMPLE_DIMS}
+    groups = {
+        "posterior": posterior,
+        "sample_stats": xr.Dataset({"particle": (SAMPLE_DIMS, picked.reshape(shape))}, coords),
+        PARTICLES: pool.assign(
+            {LOG_WEIGHT: (SAMPLE_DIMS, log_weight.reshape(pool.sizes["chain"], -1))}
+        ),
+    }
+    found = {"update": "reweighted", "k_hat": k_hat, "ess": fresh * kept, "fresh_ess": fresh}
+    return _if_sound(model, Result(groups, found))
+
+
+def _moved(layout: Layout, run: Run, rng: np.random.Generator, progress: bool) -> Result | None:
+    if layout.size > 30:  # An independence proposal is rarely accepted there.
+        return None
+    result = draw_from(layout, replace(run, method="metropolis", options={}), rng, progress)
+    if result.details["k_hat"] > MAX_K_HAT:
+        return None
+    return _if_sound(layout.model, replace(result, details=result.details | {"update": "moved"}))
+
+
+def _refitted(layout: Layout, run: Run, rng: np.random.Generator, progress: bool) -> Result:
+    if method_named(run.method).refusal(layout.model):
+        run = replace(run, method="nuts", options={})
+    result = draw_from(layout, run, rng, progress)
+    return replace(result, details=result.details | {"update": "refitted"})
+
+
+def _if_sound(model: Model, result: Result) -> Result | None:
+    problems = assess(model, result.groups, result.details).problems
+    return None if problems else replace(result, problems=problems)
