@@ -1,0 +1,146 @@
+"""Handing groups to an executor, and taking their fits back as they finish."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Generator, Iterator, Mapping
+from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import loky
+import pandas as pd
+from tqdm import tqdm
+
+from pybstan.errors import InputError, StanError
+from pybstan.fitting import fit_checked
+from pybstan.many.keys import Key
+from pybstan.model.record import Run
+from pybstan.model.result import InferenceData
+from pybstan.model.spec import Spec
+from pybstan.stan.process import cores
+
+CORES = "PYBSTAN_CORES"
+
+
+@dataclass(frozen=True)
+class Task:
+    """One group's fit, before it is made."""
+
+    spec: Spec
+    run: Run
+    rows: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A fit and its problems, or why there is no fit."""
+
+    idata: InferenceData = None
+    problems: tuple[str, ...] = ()
+    failure: str | None = None
+
+
+def as_executor(given: Any) -> Executor | None:
+    if given is None or isinstance(given, Executor):
+        return given
+    if hasattr(given, "get_executor"):
+        # Otherwise Dask hashes every table, to share one result among calls that look alike.
+        return as_executor(given.get_executor(pure=False))
+    raise InputError(
+        "executor= takes a concurrent.futures.Executor or a Dask Client, "
+        f"not {type(given).__name__}."
+    )
+
+
+def outcomes(
+    tasks: Mapping[Key, Task], executor: Executor | None
+) -> Generator[tuple[Key, Outcome], None, None]:
+    """Each task's outcome as it comes. Closing the iterator cancels the rest."""
+    workers = min(cores(), len(tasks))
+    if executor is not None:
+        with _cores_restored():
+            yield from _submitted(tasks, executor, partial(fit_group, threads=1))
+    elif workers > 1:
+        with _own_processes(workers) as pool:
+            yield from _submitted(tasks, pool, partial(_in_own_process, threads=cores() // workers))
+    else:
+        yield from ((key, fit_group(task)) for key, task in tasks.items())
+
+
+def fit_group(task: Task, threads: int | None = None) -> Outcome:
+    if threads:
+        os.environ[CORES] = str(threads)
+    try:
+        idata, problems = fit_checked(task.spec, task.run, task.rows, progress=False)
+    except Exception as error:
+        return _failed(error)
+    return Outcome(idata, tuple(problems))
+
+
+def _in_own_process(task: Task, threads: int) -> Outcome:
+    # tqdm's default lock is a system semaphore, which would outlive a killed worker.
+    tqdm.set_lock(threading.RLock())
+    return fit_group(task, threads)
+
+
+def _failed(error: Exception) -> Outcome:
+    worded = isinstance(error, InputError | StanError)
+    return Outcome(failure=str(error) if worded else f"{type(error).__name__}: {error}")
+
+
+def _submitted(
+    tasks: Mapping[Key, Task], executor: Executor, call: Callable[[Task], Outcome]
+) -> Iterator[tuple[Key, Outcome]]:
+    futures: dict[Future[Outcome], Key] = {}
+    try:
+        for key, task in tasks.items():
+            try:
+                futures[executor.submit(call, task)] = key
+            except BrokenExecutor as error:
+                yield key, _failed(error)
+        for future in as_completed(futures):
+            try:
+                outcome = future.result()
+            except Exception as error:
+                outcome = _failed(error)
+            yield futures[future], outcome
+    finally:
+        # loky drops its pending work itself, and stumbles over futures that were cancelled.
+        if not isinstance(executor, loky.ProcessPoolExecutor):
+            for future in futures:
+                future.cancel()
+
+
+@contextmanager
+def _own_processes(workers: int) -> Iterator[Executor]:
+    """Unlike multiprocessing's, loky's workers do not run the user's script again.
+
+    They end by being killed with their descendants, so their scratch files go in our folder.
+    """
+    with TemporaryDirectory(prefix="pybstan-", ignore_cleanup_errors=True) as scratch:
+        pool = loky.ProcessPoolExecutor(
+            workers,
+            initializer=signal.signal,
+            initargs=(signal.SIGINT, signal.SIG_IGN),
+            env={"TMPDIR": scratch},
+        )
+        try:
+            yield pool
+        finally:
+            pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _cores_restored() -> Iterator[None]:
+    """Workers that are threads set this process's own variable."""
+    before = os.environ.get(CORES)
+    try:
+        yield
+    finally:
+        os.environ.pop(CORES, None)
+        if before is not None:
+            os.environ[CORES] = before
