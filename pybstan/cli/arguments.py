@@ -1,0 +1,216 @@
+"""The command's flags. Nothing here may import NumPy, so a test holds them equal to the API's."""
+
+import argparse
+import re
+from typing import Any, NoReturn
+
+import pybstan
+from pybstan.errors import InputError
+
+FAMILIES = (
+    *("beta", "beta_rectangular", "zero_inflated_beta", "one_inflated_beta"),
+    *("zero_one_inflated_beta", "ordered_beta", "beta_mixture", "truncated_normal"),
+    *("truncated_t", "ln3", "triangular", "uniform"),
+)
+METHODS = ("nuts", "advi", "laplace", "pathfinder", "metropolis", "gibbs", "em")
+_FLAGS = {
+    "links": "--link",
+    "priors": "--prior",
+    "progress": "--no-progress",
+    "q": "--quantile",
+}
+
+
+def flag_of(option: str) -> str:
+    return _FLAGS.get(option, f"--{option.replace('_', '-')}")
+
+
+def _number_or_column(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _bound(text: str) -> float | str | None:
+    return None if text.lower() == "none" else _number_or_column(text)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f'"{text}" is not a whole number of 0 or more')
+    return int(text)
+
+
+def _character(text: str) -> str:
+    character = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(character) != 1 or character.isalnum() or character in '"\r\n+-':
+        raise argparse.ArgumentTypeError(f'"{text}" is not one punctuation mark, "tab" or "space"')
+    return character
+
+
+class _Pairs(argparse.Action):
+    """Gathers NAME=VALUE into a dict. A label may hold "=", as in mu_coef[bs(x, df=5)[1]]."""
+
+    def __call__(self, parser: Any, namespace: Any, text: Any, flag: Any = None) -> None:
+        name, _, value = (part.strip() for part in text.rpartition("="))
+        pairs = getattr(namespace, self.dest) or {}
+        if not name or not value:
+            parser.error(f'{flag} takes {self.metavar}, not "{text}"')
+        if name in pairs:
+            parser.error(f'{flag} is given twice for "{name}"')
+        setattr(namespace, self.dest, pairs | {name: value})
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: Any, *_: Any) -> None:
+        print(f"pybstan {pybstan.__version__}")
+        parser.exit()
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, **settings)
+        # Before Python 3.14, argparse takes -1e-3 for a flag; it always does so with -inf.
+        self._negative_number_matcher = re.compile(r"-(\.?\d|inf$)", re.IGNORECASE)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See {self.prog} --help.")
+
+
+def _option(metavar: Any, help: str, type: Any = str, **more: Any) -> dict[str, Any]:
+    return {"metavar": metavar, "help": help, "type": type, **more}
+
+
+def _switch(help: str, value: bool = True) -> dict[str, Any]:
+    return {"action": "store_const", "const": value, "help": help}
+
+
+_MODEL = {
+    "family": _option("NAME", f"{', '.join(FAMILIES)} (default: beta)"),
+    "bounds": _option(
+        ("LOWER", "UPPER"), "the limits of y: numbers, columns or none", _bound, nargs=2
+    ),
+    "links": _option("PARAMETER=LINK", "such as mu=probit; repeatable", action=_Pairs),
+    "priors": _option("LABEL=PRIOR", 'such as "phi=gamma(2, 0.1)"; repeatable', action=_Pairs),
+    "weights": _option("COLUMN", "how often each row occurs"),
+    "censored": _option("COLUMN", "a column of left, right or none"),
+    "resolution": _option("STEP", "what y was rounded to: a number or a column", _number_or_column),
+    "missing": _option("raise|drop", "refuse rows with a missing value (default) or drop them"),
+    "components": _option("N", "components of a beta mixture", int),
+    "prior_only": _switch("draw from the priors, without the likelihood"),
+}
+_INFERENCE = {
+    "method": _option("NAME", f"{', '.join(METHODS)} (default: nuts)"),
+    "draws": _option("N", "draws per chain (default: 1000)", int),
+    "chains": _option("N", "chains (default: 4)", int),
+    "seed": _option("N", "the same seed gives the same draws (default: drawn and printed)", int),
+    "progress": _switch("show no progress bar", False),
+    "warmup": _option("N", "nuts: warm-up iterations of Stan's own adaptation", int),
+    "adapt_delta": _option("P", "nuts: target acceptance rate", float),
+    "max_depth": _option("N", "nuts: largest tree depth", int),
+    "algorithm": _option("meanfield|fullrank", "advi: the Gaussian to fit"),
+    "iterations": _option("N", "advi, em: most iterations", int),
+    "starts": _option("N", "em: starting points", int),
+    "thin": _option("N", "metropolis: steps per draw", int),
+}
+FIT_OPTIONS = _MODEL | _INFERENCE
+_READING = {
+    "sep": _option("CHAR", "what separates cells (default: a comma; tab for .tsv)", _character),
+    "decimal": _option("CHAR", "the decimal mark (default: a point)", choices=(".", ",")),
+    "thousands": _option("CHAR", "the mark between thousands", _character),
+    "percent": _option("number|share", "read 12.5%% as 12.5 or 0.125", choices=("number", "share")),
+    "encoding": _option("NAME", "such as cp1252 or utf-16 (default: utf-8)"),
+    "skip_rows": _option("N", "lines above the header", _count),
+    "skip_line": _option("N", "a line to leave out, such as units", _count, action="append"),
+    "sheet": _option("NAME", "the workbook's sheet (default: the first)"),
+    "date_format": _option("FORMAT", "such as %%d/%%m/%%Y (ISO dates need none)"),
+    "na": _option("TEXT", "a further mark of a missing value; repeatable", action="append"),
+}
+_TYPES = {
+    "factor": _option("COLUMN", "read as labels; repeatable", action="append"),
+    "number": _option("COLUMN", "read as numbers; repeatable", action="append"),
+}
+_LIMITS = {
+    "lsl": _option("Y", "lower specification limit", float),
+    "usl": _option("Y", "upper specification limit", float),
+}
+_JSON = {"json": _switch("write JSON, and nothing else on standard output")}
+_FIT_OUTPUT = {
+    "out": _option("FILE", "save the fit as netCDF (with --by: a folder, to resume from)"),
+    "report": _option("FILE", "write an HTML report (with --by: a folder)"),
+    **_LIMITS,
+    **_JSON,
+    "by": _option("COLUMN", "one fit per value of this column; repeatable", action="append"),
+}
+_QUANTITIES = {
+    "below": _option("Y", "the probability of y < Y", float),
+    "above": _option("Y", "the probability of y > Y (with --below: their sum)", float),
+    "q": _option("P", "the quantile of y at probability P", float),
+    "return_period": _option("T", "the level exceeded once in T periods on average", float),
+    "predictive": _switch("take the quantile of a new y, over all draws"),
+    **_LIMITS,
+    "prob": _option("P", "the mass of the intervals (default: 0.95)", float),
+    "groups": _option("typical|average", "set group effects to zero, or average over them"),
+    "progress": _INFERENCE["progress"],
+}
+_EXIT_CODES = (
+    "Exit codes: 0 good, 1 Stan or a write failed, 2 bad input, 3 a fit failed its diagnostics."
+)
+
+
+def _add(command: argparse.ArgumentParser, title: str, options: dict[str, Any]) -> None:
+    group = command.add_argument_group(title)
+    for name, settings in options.items():
+        group.add_argument(flag_of(name), dest=name, **settings)
+
+
+def parser() -> argparse.ArgumentParser:
+    """The parser. An option that was not given is None, so the defaults are the API's own."""
+    root = _Parser(
+        prog="pybstan", description="Bayesian regression for bounded data.", epilog=_EXIT_CODES
+    )
+    root.add_argument("--version", action=_Version, nargs=0, help="print the version")
+    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, usage: str) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name, help=purpose, description=purpose, usage=f"%(prog)s {usage}", epilog=_EXIT_CODES
+        )
+
+    fit = command("fit", "Fit a model to a table.", "DATA FORMULA [FORMULA ...] [options]")
+    fit.add_argument("data", metavar="DATA", help="a CSV, TSV, Excel or Parquet file")
+    fit.add_argument("formula", metavar="FORMULA", nargs="+", help='such as "y ~ x" "phi ~ x"')
+    _add(fit, "model", _MODEL)
+    _add(fit, "inference", _INFERENCE)
+    _add(fit, "output", _FIT_OUTPUT)
+    _add(fit, "reading the file", _READING | _TYPES)
+
+    predict = command("predict", "Predict from a saved fit.", "FIT [DATA] [options]")
+    predict.add_argument("fit", metavar="FIT", help="a file from pybstan fit --out")
+    predict.add_argument("data", metavar="DATA", nargs="?", help="rows (default: the fitted ones)")
+    _add(predict, "quantities (default: the mean and a new y)", _QUANTITIES)
+    _add(predict, "output", {"out": _option("FILE", "(default: standard output)"), **_JSON})
+    _add(predict, "reading the file", _READING)
+
+    report = command(
+        "report", "Write an HTML report on saved fits.", "FIT ... --out FILE [options]"
+    )
+    report.add_argument("fits", metavar="FIT", nargs="+", help="several are compared")
+    page = {
+        "out": _option("FILE", "the page", required=True),
+        "title": _option("TEXT", "its title"),
+    }
+    _add(report, "output", page | _LIMITS)
+
+    compare = command("compare", "Rank saved fits of the same rows by LOO.", "FIT FIT ... [--json]")
+    compare.add_argument("fits", metavar="FIT", nargs="+", help="files from pybstan fit --out")
+    _add(compare, "output", _JSON)
+
+    command("setup", "Find or install CmdStan, and compile every program.", "")
+    return root
+
+
+def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """The options among `names` that were given."""
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}

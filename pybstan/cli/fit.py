@@ -1,0 +1,93 @@
+"""``pybstan fit``."""
+
+import argparse
+from typing import Any
+
+import pandas as pd
+
+import pybstan as pb
+from pybstan.cli.arguments import FIT_OPTIONS, given
+from pybstan.cli.outputs import as_json, check_limits, check_outputs, write
+from pybstan.cli.table import table_to_fit
+from pybstan.cli.terminal import GOOD, UNTRUSTED, show, with_flags
+from pybstan.cli.text import fit_text, many_text
+from pybstan.errors import InputError
+from pybstan.fitting import checked_arguments
+from pybstan.many import Fits
+from pybstan.many.folder import made_folder
+from pybstan.many.keys import Key, file_stem, key_text, parts_of
+from pybstan.model.record import read_record
+from pybstan.model.result import InferenceData
+
+
+def run(args: argparse.Namespace) -> int:
+    options = given(args, *FIT_OPTIONS)
+    spec, _ = checked_arguments(args.formula, **{k: options[k] for k in options if k != "progress"})
+    check_limits(args.lsl, args.usl)
+    if given(args, "lsl", "usl") and args.report is None:
+        raise InputError("--lsl and --usl show in the report. Add --report FILE.")
+    check_outputs([args.data], args.out, args.report, folder=bool(args.by))
+    return (_fit_groups if args.by else _fit_one)(args, table_to_fit(args, spec), options)
+
+
+def _fit_one(args: argparse.Namespace, table: pd.DataFrame, options: dict[str, Any]) -> int:
+    idata = pb.fit(args.formula, table, **options)
+    if args.out is not None:
+        pb.save(idata, args.out)
+    if args.report is not None:
+        pb.report(idata, args.report, **given(args, "lsl", "usl"))
+    found = pb.diagnose(idata, **given(args, "progress"))
+    if args.json:
+        notes = [*map(with_flags, found.notes)]
+        write(as_json(_fit_content(idata, found.problems) | {"notes": notes}))
+    else:
+        show(fit_text(idata, found))
+    return GOOD if found.ok else UNTRUSTED
+
+
+def _fit_groups(args: argparse.Namespace, table: pd.DataFrame, options: dict[str, Any]) -> int:
+    fits = pb.fit_many(args.formula, table, by=args.by, out=args.out, **options)
+    if not fits:
+        key, reason = next(iter(fits.failures.items()))
+        raise InputError(f'No group could be fitted. For "{key_text(key)}": {reason}')
+    if args.report is not None:
+        folder, limits = made_folder(args.report), given(args, "lsl", "usl")
+        for key, idata in fits.items():
+            pb.report(idata, folder / f"{file_stem(key)}.html", title=key_text(key), **limits)
+    if args.json:
+        write(as_json(_many_content(fits)))
+    else:
+        show(many_text(fits))
+    return UNTRUSTED if fits.failures or fits.problems else GOOD
+
+
+def _fit_content(idata: InferenceData, problems: list[str]) -> dict[str, Any]:
+    record = read_record(idata.attrs)
+    return {
+        "ok": not problems,
+        "problems": [*map(with_flags, problems)],
+        "formulas": record.spec.formulas,
+        "family": record.spec.family,
+        "bounds": record.spec.bounds,
+        **{name: getattr(record.run, name) for name in ("method", "chains", "draws", "seed")},
+        "rows": idata["observed_data"].sizes["row"],
+        "dropped_rows": record.spec.dropped,
+        "summary": pb.summary(idata).to_dict("index"),
+        "priors": pb.priors(idata).to_dict("index"),
+    }
+
+
+def _many_content(fits: Fits) -> dict[str, Any]:
+    def named(key: Key) -> dict[str, Any]:
+        return {"key": dict(zip(fits.by, parts_of(key), strict=True))}
+
+    return {
+        "ok": not fits.failures and not fits.problems,
+        "seed": fits.seed,
+        "rows_without_key": fits.dropped,
+        "fits": [
+            named(key) | _fit_content(idata, fits.problems.get(key, []))
+            for key, idata in fits.items()
+        ],
+        "failures": [named(key) | {"error": with_flags(why)} for key, why in fits.failures.items()],
+    }

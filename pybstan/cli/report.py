@@ -1,0 +1,17 @@
+"""``pybstan report``."""
+
+import argparse
+
+import pybstan as pb
+from pybstan.cli.arguments import given
+from pybstan.cli.outputs import check_limits, check_outputs
+from pybstan.cli.saved import exit_code, load_named
+
+
+def run(args: argparse.Namespace) -> int:
+    check_limits(args.lsl, args.usl)
+    check_outputs(args.fits, args.out)
+    fits = load_named(args.fits)
+    subject = fits if len(fits) > 1 else next(iter(fits.values()))
+    pb.report(subject, args.out, **given(args, "lsl", "usl", "title"))
+    return exit_code(fits)
