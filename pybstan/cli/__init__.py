@@ -33,6 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with _unwinding_on_sigterm(), warnings.catch_warnings():
             # Each subcommand states the verdict itself.
             warnings.simplefilter("ignore", DiagnosticWarning)
+            warnings.showwarning = lambda message, *_, **__: complain(f"Warning: {message}")
             code = _run(argv)
             sys.stdout.flush()
             return code

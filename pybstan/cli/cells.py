@@ -30,9 +30,9 @@ def typed(
     column: pd.Series, kind: ColumnType | None, reading: Reading, stored_types: bool = False
 ) -> pd.Series:
     """A column as `kind`, or as what its cells show. With `stored_types`, text is meant as text."""
-    if column.dtype != TEXT:
+    if not isinstance(column.dtype, pd.StringDtype):
         return _already_typed(column, kind, reading)
-    text = column.fillna("").str.strip()
+    text = column.astype(TEXT).fillna("").str.strip()
     text = text.mask(text.isin(reading.na), "")
     kind = kind or _kind_of(text, reading, stored_types)
     if kind == "label":
@@ -80,15 +80,13 @@ def _if_labels(text: pd.Series) -> str:
 
 def _kind_of(text: pd.Series, reading: Reading, stored_types: bool) -> ColumnType:
     """Labels only if most cells are neither numbers nor dates, however those are written."""
-    counts = text[text != ""].value_counts(sort=False)
-    padded = counts.index.str.fullmatch(_PADDED).any()
-    if not padded:
-        counts = counts[~counts.index.str.lower().isin(_MISSING)]
+    padded = text.str.fullmatch(_PADDED).any()
+    filled = text[text != "" if padded else ~text.str.lower().isin(_MISSING)]
+    counts = filled.sample(min(len(filled), 5000), random_state=0).value_counts()
     if counts.empty:
         return "number"
     if counts.index.str.lower().isin(("true", "false")).all():
         return "flag"
-    counts = counts.iloc[:: 1 + len(counts) // 2000]
 
     def mostly(found: Iterable[object]) -> bool:
         chosen = np.array([bool(one) for one in found])
@@ -158,8 +156,11 @@ def _numbers(text: pd.Series, reading: Reading) -> pd.Series:
     if reading.thousands:
         digits = digits.str.replace(_thousands_mark(reading), "", regex=True)
     digits = digits.str.replace(",", ".", regex=False).mask(~filled, "nan")
-    # Python's float rounds correctly, so the digits that it wrote give the same number back.
-    values = _without_codes(pd.Series(digits.to_numpy(object).astype(float), text.index), reading)
+    # Arrow rounds correctly, unlike pandas.to_numeric, so a float's digits give it back exactly.
+    values = _without_codes(
+        pd.Series(digits.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan), text.index),
+        reading,
+    )
     return values / 100 if percent.any() and reading.percent == "share" else values
 
 
@@ -172,14 +173,14 @@ def _number_advice(text: pd.Series, bad: pd.Series, reading: Reading) -> str:
     """The flags under which every cell is a number, or else the other ways out."""
     filled = text[text != ""].iloc[:10_000]
     ways = [
-        f"--decimal {decimal}" + (f' --thousands "{mark}"' if mark else "")
+        f'--decimal "{decimal}"' + (f' --thousands "{mark}"' if mark else "")
         for decimal, marks in ((".", ("", ",", " ", "'", "’")), (",", ("", ".", " ")))
         for mark in marks
         if filled.str.fullmatch(_number_pattern(Reading(decimal=decimal, thousands=mark))).all()
     ]
     ways = [way for way in ways if not any(way.startswith(f"{other} ") for other in ways)]
     if ways and not reading.percent and bad.loc[filled.index].any():
-        return f"Say how the numbers are written: pass {', or '.join(ways)}."
+        return f"Say how the numbers are written: pass {' or else '.join(ways)}."
     return (
         "Correct these cells. Or pass --na TEXT if they mark a missing value, --decimal or "
         f"--thousands if they are written another way, or --skip-line {text.index[bad][0]} if "
@@ -211,5 +212,5 @@ def _dates(text: pd.Series, reading: Reading) -> pd.Series:
 def _flags(text: pd.Series, _: Reading) -> pd.Series:
     flags = text.str.lower().map({"true": True, "false": False, "1": True, "0": False})
     if (bad := flags.isna() & (text != "")).any():
-        _refuse(text, bad, "is neither true nor false", "Correct these cells.")
+        _refuse(text, bad, "is neither true nor false", f"Correct these cells. {_if_labels(text)}")
     return flags.astype("boolean")

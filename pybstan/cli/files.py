@@ -178,7 +178,7 @@ def _lines(file: TextIO, sep: str, reading: Reading) -> pd.DataFrame:
             skip_blank_lines=False,
             skipinitialspace=True,
             engine="python",
-            chunksize=max(1, 500_000 // (header.count(sep) + 1)),
+            chunksize=max(200, 40_000 // (header.count(sep) + 1)),
         ):
             _check_size(0, cells := cells + chunk.size)
             chunks.append(chunk.astype(TEXT))

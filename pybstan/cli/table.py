@@ -1,6 +1,7 @@
 """The table that a subcommand hands to the API: the columns in use, in their types."""
 
 import argparse
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
@@ -59,6 +60,9 @@ def _header_advice(cells: pd.DataFrame) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if not str(error).startswith("Unknown column") or cells.index.name != "line":
+        if not (found := re.match(r'Unknown column "(.*?)"\.', str(error))):
             raise
-        raise InputError(f"{error} {header_advice(' '.join(cells.columns))}") from None
+        if alike := [name for name in cells if name.casefold() == found[1].casefold()]:
+            raise InputError(f'{found[0]} Letter case counts: write "{alike[0]}".') from None
+        advice = header_advice(" ".join(cells.columns)) if cells.index.name == "line" else ""
+        raise InputError(f"{error} {advice}".strip()) from None

@@ -38,7 +38,7 @@ def read(tmp_path):
     [
         '\ufeff"y","x"\r\n0.5,1234.5\r\n0.25,-2',
         "\ufeff\n\ny,x\n\n0.5,1234.5\n  \n,\n0.25,-2\n,\n",
-        "y , x,\r0.5, 1.2345E+03,\r.25 , −2,\r",
+        "y , x,\r0.5, +1.2345E+03,\r.25 , −2.,\r",
         'y,x,a,a,\n0.5,1234.5,"1,2\n3",01/02/03,5%\n0.25,-2,,#REF!,\0\n',
     ],
 )
@@ -55,7 +55,7 @@ def test_harmless_differences_need_no_flag(read, content):
         ('y,x\n0.5,"1,234.5"\n0.25,-2\n', '--thousands ","', ["--thousands", ","]),
         (
             'y,x\n"0,5","1\u00a0234,5"\n"0,25",-2\n',
-            "--decimal ,",
+            '--decimal ","',
             ["--decimal", ",", "--thousands", " "],
         ),
         ("Report\n\ny,x\n0.5,1234.5\n0.25,-2\n", "--skip-rows", ["--skip-rows", "1"]),
@@ -86,6 +86,7 @@ def test_the_message_names_the_flag_that_gives_the_clean_table(read, content, ca
         ("y,x,z\n0.5,3,1\n0.2,4\n", [], "fewer on line 3"),
         ("y,x,x\n0.5,3,1\n0.2,4,2\n", [], '2 columns named "x"'),
         ('y,x\n0.5,"3\n0.2,4\n', [], "quotes"),
+        ("Y,x\n0.5,1\n", [], 'case counts: write "Y"'),
         ("", [], "empty"),
         ("y,x\n", [], "no rows"),
         ("y,x\n0.5,1\n0.2,2\n0.3,about 3\n", [], r'line 4.*"about 3"'),
