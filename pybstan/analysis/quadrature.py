@@ -9,14 +9,17 @@ from pybstan.arrays import Array
 Integrand = Callable[[Array, Array], Array]
 """Values at z of shape (nodes, n) or (nodes, 1), for the n integrands at the given positions."""
 
-# The gap allowed between a rule and a much coarser one. The finer rule's error is far smaller.
-_TOLERANCE = 1e-4
+# The roughness allowed, as a share of the integral. The error is far smaller.
+_TOLERANCE = 3e-5
 _GRID = np.linspace(-8, 8, 33)[:, None]
+# A smooth integrand holds next to nothing of a wave that the grid can only just show.
+_WAVE = np.exp(5.5j * _GRID)
 _BREAKS = np.array([-38.0, -20, -12, -7, -3.5, 0, 3.5, 7, 12, 20, 38])
-# The 4-point Lobatto rule and its Kronrod extension. They hold a panel's ends, so see any step.
+# The 7-point Lobatto-Kronrod rule. It holds a panel's ends, so it sees any step.
 _NODES = np.array([-1, -((2 / 3) ** 0.5), -(0.2**0.5), 0, 0.2**0.5, (2 / 3) ** 0.5, 1])[:, None]
-_FINE = np.array([77, 432, 625, 672, 625, 432, 77])[:, None] / 1470
-_COARSE = np.array([1, 0, 5, 0, 5, 0, 1])[:, None] / 6
+_WEIGHTS = np.array([77, 432, 625, 672, 625, 432, 77])[:, None] / 1470
+# The two highest Legendre coefficients through the nodes. One alone can vanish by accident.
+_HIGHEST = np.linalg.inv(np.polynomial.legendre.legvander(_NODES[:, 0], 6))[5:]
 _MOST_HALVINGS = 24
 _BATCH = 2048
 
@@ -29,7 +32,7 @@ def normal_expectation(integrand: Integrand, count: int) -> Array:
             cells = np.arange(first, min(first + _BATCH, count))
             terms = _weighted(integrand, _GRID, cells) / 2
             total, size = terms.sum(axis=0), np.abs(terms).sum(axis=0)
-            gap = np.abs(total - 2 * terms[::2].sum(axis=0))
+            gap = np.abs((terms * _WAVE).sum(axis=0))
             beyond = 100 * np.abs(terms[[0, -1]]).sum(axis=0)
             rough = (gap + beyond >= _TOLERANCE * size) & np.isfinite(total)
             if rough.any():
@@ -44,7 +47,7 @@ def _weighted(integrand: Integrand, z: Array, cells: Array) -> Array:
 
 
 def _by_panels(integrand: Integrand, cells: Array) -> Array:
-    """Halve each panel until its two rules agree, relative to its integrand's whole size."""
+    """Halve each panel until it is smooth, relative to its integrand's whole size."""
     count = len(cells)
     owner = np.repeat(np.arange(count), len(_BREAKS) - 1)
     half = np.tile(np.diff(_BREAKS) / 2, count)
@@ -54,11 +57,11 @@ def _by_panels(integrand: Integrand, cells: Array) -> Array:
         terms = _weighted(integrand, middle + half * _NODES, cells[owner]) * half
         # Past 8 sds, a value that overflows has met a weight that underflows.
         terms = np.where(np.isfinite(terms), terms, 0)
-        fine, coarse = (terms * _FINE).sum(axis=0), (terms * _COARSE).sum(axis=0)
-        scale = size + np.bincount(owner, np.abs(fine), count)
-        split = (np.abs(fine - coarse) > _TOLERANCE * scale[owner]) & (halvings < _MOST_HALVINGS)
-        total += np.bincount(owner, fine * ~split, count)
-        size += np.bincount(owner, np.abs(fine) * ~split, count)
+        area, rough = (terms * _WEIGHTS).sum(axis=0), np.hypot(*(_HIGHEST @ terms))
+        scale = size + np.bincount(owner, np.abs(area), count)
+        split = (rough > _TOLERANCE * scale[owner]) & (halvings < _MOST_HALVINGS)
+        total += np.bincount(owner, area * ~split, count)
+        size += np.bincount(owner, np.abs(area) * ~split, count)
         if not split.any():
             break
         owner, half = np.tile(owner[split], 2), np.tile(half[split] / 2, 2)

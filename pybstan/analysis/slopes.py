@@ -88,10 +88,10 @@ def _design_slopes(model: Model, rows: Rows, name: str) -> Array:
             gentler = np.where(np.isfinite(left) & ~(abs(right) < abs(left)), left, right)
             tried.append(np.where(left * right < 0, 0, gentler))
         slopes = np.where(np.isnan(slopes) & (abs(tried[1]) <= 2 * abs(tried[0])), tried[1], slopes)
-    if (steep := ~np.isfinite(slopes).all(axis=1)).any():
+    if (steep := np.any(~np.isfinite(slopes), axis=1)).any():
         raise InputError(
-            f'The formula is infinitely steep in "{name}" in {rows_named(rows.table.index, steep)}, '
-            "so there is no average slope. Pass the other rows as new."
+            f'The formula is infinitely steep in "{name}" in {rows_named(rows.table.index, steep)}'
+            ", so there is no average slope. Pass the other rows as new."
         )
     return slopes
 

@@ -145,7 +145,7 @@ class Fitted:
         return np.random.default_rng([self.record.run.seed, *digest])
 
     def _effects(self, name: str, group: GroupDesign, part: Part) -> Array:
-        """The rows' effects, as (draws, rows, effects). A new level's are drawn, keyed by its name."""
+        """The rows' effects, as (draws, rows, effects). A new level's name seeds its own."""
         assert group.levels is not None
         prefix = storable(group_prefix(name, group))
         present, of_row = np.unique(group.levels.codes[part], return_inverse=True)

@@ -1,4 +1,4 @@
-"""The `log_likelihood` and `posterior_predictive` groups, computed only for the rows that are read."""
+"""The `log_likelihood` and `posterior_predictive` groups, computed only for the rows read."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
