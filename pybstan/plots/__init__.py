@@ -1,0 +1,33 @@
+"""Pictures of a fit. Each function takes the fit first and returns a Matplotlib figure.
+
+None uses pyplot or changes ``rcParams``. A notebook shows the figure, and ``savefig`` writes it.
+
+Examples
+--------
+>>> import pybstan as pb
+>>> idata = pb.fit("food_share ~ log(income)", pb.datasets.load("engel"), seed=1)
+>>> pb.plots.fit(idata).axes[0].get_xlabel()
+'income'
+"""
+
+from pybstan.plots.chains import ranks, trace
+from pybstan.plots.checks import k_hat, residual_order, residual_qq
+from pybstan.plots.curves import fit, return_levels
+from pybstan.plots.intervals import coefficients, effect
+from pybstan.plots.marginals import posterior, prior_posterior
+from pybstan.plots.shape import predictive_check
+
+__all__ = [
+    "coefficients",
+    "effect",
+    "fit",
+    "k_hat",
+    "posterior",
+    "predictive_check",
+    "prior_posterior",
+    "ranks",
+    "residual_order",
+    "residual_qq",
+    "return_levels",
+    "trace",
+]

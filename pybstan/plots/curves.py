@@ -1,0 +1,245 @@
+"""The fitted law of y along a predictor, and along the return period."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import dates, ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pybstan.analysis import predict, quantile
+from pybstan.analysis.inversion import Level
+from pybstan.analysis.options import interval_ends, number_between
+from pybstan.analysis.query import Groups, predictive_quantile, query_of
+from pybstan.arrays import Array
+from pybstan.errors import InputError, unknown
+from pybstan.model.expressions import FACTOR_FUNCTIONS
+from pybstan.model.fitted import Fitted, open_fit
+from pybstan.model.model import Model
+from pybstan.model.result import InferenceData
+from pybstan.plots.holding import At, groupings, held_text, held_values, inputs, value_text
+from pybstan.plots.shape import fitted_density
+from pybstan.plots.style import (
+    ALERT,
+    FAINT,
+    INNER,
+    MODEL,
+    OUTER,
+    canvas,
+    dots,
+    footnote,
+    legend,
+    percent,
+    plain,
+)
+from pybstan.plots.subsets import thinned, written_out
+
+GRID = 80
+MOST_LEVELS = 24
+PERIODS = (1.01, 1.03, 1.1, 1.25, 1.5, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
+
+
+def fit(idata: InferenceData, x: str | None = None, *, at: At = None, prob: float = 0.95) -> Figure:
+    """The data against one predictor, with the mean of y, its interval and that of a new y.
+
+    A model without a predictor gets a histogram with the fitted density.
+
+    Parameters
+    ----------
+    x
+        A predictor, or a column of groups or of bounds. By default, the first predictor.
+    at
+        Values for the other columns. By default a number is held at its median and a factor at
+        its commonest level, and groups are averaged over. A footnote states them.
+
+    Examples
+    --------
+    >>> import pybstan as pb
+    >>> idata = pb.fit("food_share ~ log(income)", pb.datasets.load("engel"), seed=1)
+    >>> pb.plots.fit(idata, "income").axes[0].get_ylabel()
+    'food_share'
+    """
+    tail, whole = interval_ends(prob)[0], open_fit(idata)
+    model, known = whole.model, inputs(whole.model)
+    if x is not None and x not in known:
+        raise unknown("predictor", x, known)
+    x = next(iter(known), None) if x is None else x
+    held, named_groups = held_values(model, at, x)
+    if x is None:
+        return fitted_density(whole, prob)
+    values, discrete, left_out = _values_of(model, x)
+    grid = pd.DataFrame({x: values, **held})
+    lower, upper = (grid[b] if isinstance(b, str) else b for b in model.spec.bounds)
+    if x in model.spec.bound_columns and lower is not None and upper is not None:
+        grid = grid[np.less(lower, upper)]
+    groups: Groups = "average" if groupings(model) and not named_groups else None
+    table = predict(
+        thinned(idata, 400 if groups else 2000), grid, prob=prob, groups=groups, progress=False
+    )
+    # Simulated ends would make the band ragged.
+    query, every = (
+        query_of(whole.thinned(100 if groups else 400), grid, groups),
+        np.arange(len(grid)),
+    )
+    low, high = (
+        predictive_quantile([(1.0, query)], Level(tail, up), every) for up in (False, True)
+    )
+
+    figure, (axes,) = canvas()
+    picked, subsample = written_out(whole)
+    place, seen = grid[x].to_numpy(), model.table[x].to_numpy()[picked]
+    labels = f"{percent(prob)} of new values", f"{percent(prob)} interval of the mean"
+    if discrete:
+        place, seen = np.arange(len(grid)), pd.Index(place).get_indexer(seen)
+        picked, seen = picked[seen >= 0], seen[seen >= 0]
+        seen = seen + whole.generator("jitter").uniform(-0.2, 0.2, len(seen))
+        width = table["mean_upper"] - table["mean_lower"]
+        axes.bar(place, high - low, 0.7, low, color=OUTER, label=labels[0])
+        axes.bar(place, width, 0.7, table["mean_lower"], color=INNER, label=labels[1])
+        axes.hlines(table["mean"], place - 0.35, place + 0.35, MODEL, label="mean", zorder=3)
+        names = [plain(value_text(value), 20) for value in grid[x]]
+        slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        axes.set_xticks(place, names, **(slanted if len(names) * max(map(len, names)) > 50 else {}))
+        axes.use_sticky_edges = False
+    else:
+        axes.fill_between(place, low, high, color=OUTER, linewidth=0, label=labels[0])
+        mean_ends = table["mean_lower"], table["mean_upper"]
+        axes.fill_between(place, *mean_ends, color=INNER, linewidth=0, label=labels[1])
+        axes.plot(place, table["mean"], color=MODEL, linewidth=1.8, label="mean", zorder=3)
+        if model.spec.types[x] == "date":
+            axes.xaxis.set_major_formatter(
+                dates.ConciseDateFormatter(axes.xaxis.get_major_locator())
+            )
+    _observations(axes, model, picked, seen)
+    out_of_view = _keep_data_in_view(axes, model.observations.y[picked], model.spec.prior_only)
+    _bounds_in_view(axes, model)
+    axes.set(xlabel=plain(x), ylabel=plain(model.response))
+    legend(axes)
+    remarks = [
+        f"The bands are for {held_text(held)}. The points have their own values of these, so "
+        "they can scatter more widely."
+        if held
+        else "",
+        "The bands average over the groups." if groups else "",
+        "The bands show the priors alone." * model.spec.prior_only,
+    ]
+    footnote(figure, [*remarks, left_out, subsample, out_of_view])
+    return figure
+
+
+def _values_of(model: Model, x: str) -> tuple[Any, bool, str]:
+    """Values to draw at, whether they are levels, and a remark on levels left out."""
+    column = model.table[x][model.observations.weight > 0]
+    as_levels = x in groupings(model) or any(
+        f"levels of {function}({x})" in model.spec.learned for function in FACTOR_FUNCTIONS
+    )
+    if as_levels or model.spec.types[x] in ("label", "flag"):
+        levels = column.drop_duplicates().sort_values().to_numpy()
+        remark = f"The first {MOST_LEVELS} of {len(levels):,} levels are shown."
+        return levels[:MOST_LEVELS], True, remark * (len(levels) > MOST_LEVELS)
+    values = np.sort(column.to_numpy())
+    even = values[0] + (values[-1] - values[0]) * np.linspace(0, 1, GRID // 2, endpoint=False)
+    # Values that occur put detail where the data are, which a curve in log(x) needs.
+    return (
+        np.union1d(even, values[np.linspace(0, len(values) - 1, GRID // 2).astype(int)]),
+        False,
+        "",
+    )
+
+
+def _observations(axes: Axes, model: Model, picked: Array, x: Array) -> None:
+    rows = model.observations.take(picked)
+    left, right = np.isinf(rows.low), np.isinf(rows.high)
+    dots(axes, x[~(left | right)], rows.y[~(left | right)], label="data")
+    for own, marker, words in ((left, "v", "censored: at most"), (right, "^", "censored: above")):
+        if own.any():
+            dots(axes, x[own], rows.y[own], marker=marker, color=ALERT, markersize=5, label=words)
+
+
+def _keep_data_in_view(axes: Axes, y: Array, prior_only: bool) -> str:
+    """Bands far wider than the data would squash them to a line."""
+    reach = (10 if prior_only else 2) * np.ptp(y)
+    bottom, top = axes.get_ylim()
+    if reach == 0 or (bottom >= y.min() - reach and top <= y.max() + reach):
+        return ""
+    axes.set_ylim(max(bottom, y.min() - reach), min(top, y.max() + reach))
+    return "The bands go beyond the picture."
+
+
+def _bounds_in_view(axes: Axes, model: Model) -> None:
+    bottom, top = axes.get_ylim()
+    for bound in model.spec.bounds:
+        if isinstance(bound, float) and bottom <= bound <= top:
+            axes.axhline(bound, color=FAINT, linewidth=0.9, linestyle="--", zorder=1)
+
+
+def return_levels(
+    idata: InferenceData, *, at: At = None, periods: Sequence[float] = PERIODS, prob: float = 0.95
+) -> Figure:
+    """The value that y exceeds once in so many rows, with its credible interval.
+
+    Without predictors the data are drawn too, the i-th largest of n at the period (n + 1) / i.
+
+    Parameters
+    ----------
+    at
+        Values for the predictors, as in `fit`. Without a named group, a typical one is drawn.
+    periods
+        The return periods along the curve, in rows: years, if a row is a year.
+
+    Examples
+    --------
+    >>> import pybstan as pb
+    >>> idata = pb.fit("volume ~ 1", pb.datasets.load("nile"), family="ln3", seed=1)
+    >>> pb.plots.return_levels(idata).axes[0].get_xscale()
+    'log'
+    """
+    whole = open_fit(idata)
+    model, few = whole.model, thinned(idata, 2000)
+    periods = sorted(number_between("A period", t, 1, np.inf, 100) for t in np.ravel(periods))
+    if len(periods) < 2:
+        raise InputError("A curve needs two periods or more, such as periods=[2, 10, 100].")
+    held, named_groups = held_values(model, at)
+    row, groups = pd.DataFrame(held, [0]), None if named_groups else "typical"
+    table = pd.concat(
+        quantile(few, row, return_period=period, prob=prob, groups=groups, progress=False)  # type: ignore[arg-type]
+        for period in periods
+    )
+    figure, (axes,) = canvas()
+    band = f"{percent(prob)} interval"
+    axes.fill_between(
+        periods, table["lower"], table["upper"], color=INNER, alpha=0.6, linewidth=0, label=band
+    )
+    axes.plot(periods, table["quantile"], color=MODEL, linewidth=1.8, label="return level")
+    remarks = [
+        f"For {held_text(held)}." if held else "",
+        "For a typical group." if groups and groupings(model) else "",
+    ]
+    if inputs(model):
+        remarks.append("The data are not drawn, since each row has return levels of its own.")
+    else:
+        remarks.append(_plotting_positions(axes, whole))
+    axes.set(xscale="log", xlabel="return period, in rows", ylabel=plain(model.response))
+    axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    axes.tick_params(which="minor", color=FAINT, labelbottom=False)
+    legend(axes, 3)
+    footnote(figure, remarks)
+    return figure
+
+
+def _plotting_positions(axes: Axes, fit: Fitted) -> str:
+    rows = fit.model.observations
+    picked, subsample = written_out(fit, 10**6)
+    picked = picked[np.argsort(-rows.y[picked], kind="stable")]
+    # A log axis has room for each of the largest values, and for few of the small ones.
+    rank = np.arange(1, len(picked) + 1)
+    if len(rank) > 1000:
+        rank = np.unique(np.geomspace(1, len(rank), 1000).round().astype(int))
+        subsample += f" {len(rank):,} of {len(picked):,} ranks are shown, the largest all."
+    _observations(axes, fit.model, picked[rank - 1], (len(picked) + 1) / rank)
+    censored = " Censored values are ranked at their limits." * bool(
+        np.isinf(rows.high - rows.low).any()
+    )
+    return subsample + censored

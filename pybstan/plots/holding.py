@@ -1,0 +1,56 @@
+"""The values at which a picture holds the columns that it does not vary."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pybstan.errors import InputError, listing, unknown
+from pybstan.model.model import Model
+
+At = Mapping[str, Any] | None
+
+
+def inputs(model: Model) -> list[str]:
+    """Every column that y's law depends on: predictors, then groupings, then bounds."""
+    names = [*model.predictors(grouping=False), *model.predictors(), *model.spec.bound_columns]
+    return list(dict.fromkeys(names))
+
+
+def groupings(model: Model) -> list[str]:
+    """The columns that name groups."""
+    terms = (term for formula in model.formulas.values() for term in formula.groups)
+    return list(dict.fromkeys(variable.label for term in terms for variable in term.by))
+
+
+def usual_value(model: Model, name: str) -> Any:
+    """A number's or a date's median, as a value that occurs; a factor's commonest level."""
+    weights = pd.Series(model.observations.weight).groupby(model.table[name].to_numpy()).sum()
+    if model.spec.types[name] in ("label", "flag"):
+        return weights.idxmax()
+    return weights.index[np.searchsorted(weights.cumsum(), weights.sum() / 2)]
+
+
+def held_values(model: Model, at: At, varied: str | None = None) -> tuple[dict[str, Any], bool]:
+    """A value for each column but `varied`, and whether those name particular groups."""
+    at = {} if at is None else at
+    if not isinstance(at, Mapping) or any(np.ndim(value) for value in at.values()):
+        raise InputError('at= must map columns to single values, as in {"shift": "night"}.')
+    for name in at:
+        if name not in inputs(model) or name == varied:
+            raise unknown("column to hold fixed:", name, (n for n in inputs(model) if n != varied))
+    only_groups = set(groupings(model)) - set(model.predictors(grouping=False))
+    named = any(name in at or name == varied for name in only_groups)
+    names = [n for n in inputs(model) if n != varied and (named or n not in only_groups)]
+    return {name: at[name] if name in at else usual_value(model, name) for name in names}, named
+
+
+def value_text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}" if abs(value) < 1e6 else f"{value:.12g}"
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else str(value)
+
+
+def held_text(held: Mapping[str, Any], most: int = 6) -> str:
+    return listing([f"{name} = {value_text(value)}" for name, value in held.items()], most)

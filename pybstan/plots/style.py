@@ -1,0 +1,81 @@
+"""The look that every picture shares, in Okabe and Ito's colours for the colour-blind."""
+
+import io
+import textwrap
+from collections.abc import Iterable
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pybstan.arrays import Array
+
+MODEL, ALERT, DATA, FAINT, INK = "#0072B2", "#D55E00", "#3d4651", "#b9c0c8", "#1f2933"
+INNER, OUTER = "#8fc1de", "#dcecf5"
+CHAINS = (MODEL, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", ALERT)
+WIDTH, HEIGHT = 5.6, 3.7
+"""In inches. Text stays legible when a figure this wide is shrunk to a phone's screen."""
+
+
+class Picture(Figure):
+    """A figure that a notebook can show although pyplot has never seen it."""
+
+    def _repr_png_(self) -> bytes:
+        file = io.BytesIO()
+        self.savefig(file, format="png", dpi=110)
+        return file.getvalue()
+
+
+def canvas(
+    count: int = 1, columns: int = 1, height: float = HEIGHT, width: float = WIDTH
+) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` panels, with `height` inches for each line of them."""
+    columns = min(columns, count)
+    lines = -(-count // columns)
+    figure = Picture((width, max(2.0, lines * height)), layout="constrained", facecolor="white")
+    panels = [figure.add_subplot(lines, columns, i + 1) for i in range(count)]
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.spines[["left", "bottom"]].set_color(FAINT)
+        axes.tick_params(color=FAINT, labelcolor=INK, labelsize=9)
+        axes.locator_params(nbins=6 if columns == 1 else 4)
+    return figure, panels
+
+
+def plain(text: object, most: int = 60) -> str:
+    """Text that Matplotlib draws as it is written, shortened in the middle if it is long."""
+    shown = "".join(c if c.isprintable() else " " for c in str(text))
+    if len(shown) > most:
+        shown = f"{shown[: most // 2]}…{shown[-((most - 1) // 2) :]}"
+    return shown.replace("$", r"\$")
+
+
+def footnote(figure: Figure, remarks: Iterable[str]) -> None:
+    """State under the picture what it leaves out or holds fixed."""
+    lines = textwrap.wrap(" ".join(filter(None, remarks)), int(figure.get_figwidth() * 15))
+    if lines:
+        figure.set_figheight(figure.get_figheight() + 0.15 * len(lines))
+        text = "\n".join(plain(line, len(line)) for line in lines)
+        figure.supxlabel(text, x=0.01, ha="left", fontsize=8, color=DATA)
+
+
+def legend(axes: Axes, columns: int = 2) -> None:
+    """A key above the panels, where it hides no data."""
+    figure = axes.get_figure()
+    assert figure is not None
+    handles, labels = axes.get_legend_handles_labels()
+    figure.legend(
+        handles, labels, loc="outside upper center", ncols=columns, frameon=False, fontsize=9
+    )
+
+
+def dots(axes: Axes, x: Array, y: Array, **style: Any) -> None:
+    """One point a row, smaller and paler the more there are."""
+    crowd = min(1.0, 150 / max(len(x), 1)) ** 0.35
+    usual = {"color": DATA, "marker": "o", "markersize": 4.2 * crowd, "alpha": 0.75 * crowd}
+    look: dict[str, Any] = usual | {"zorder": 2.5, "rasterized": len(x) > 300} | style
+    axes.plot(x, y, linestyle="none", markeredgewidth=0, **look)
+
+
+def percent(prob: float) -> str:
+    return f"{100 * prob:g}%"

@@ -1,0 +1,71 @@
+"""The rows, draws and parameters that a picture has room and time for."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from pybstan.arrays import Array
+from pybstan.errors import InputError, unknown
+from pybstan.model.fitted import Fitted, group_of
+from pybstan.model.posterior import labelled_draws
+from pybstan.model.result import InferenceData
+
+MOST_ROWS = 2000
+MOST_PANELS = 12
+
+Labels = str | Sequence[str] | None
+
+
+def thinned(idata: InferenceData, most: int) -> InferenceData:
+    """The fit with at most `most` evenly spaced draws, or one a chain, for the analysis calls."""
+    posterior = group_of(idata, "posterior")
+    chains, draws = (posterior.sizes.get(dim, 1) for dim in ("chain", "draw"))
+    if chains * draws <= most or draws == 1:
+        return idata
+    posterior = posterior.isel(draw=np.linspace(0, draws - 1, max(1, most // chains)).astype(int))
+    groups = {name: group_of(idata, name) for name in ("observed_data", "constant_data")}
+    root = xr.Dataset(attrs=dict(idata.attrs))
+    return xr.DataTree.from_dict({"/": root, "posterior": posterior, **groups})
+
+
+def written_out(fit: Fitted, most: int = MOST_ROWS) -> tuple[Array, str]:
+    """Row numbers, each as often as its weight says, and a remark if they are a subsample."""
+    ends = np.cumsum(fit.model.observations.weight)
+    total = round(ends[-1])
+    count = min(total, most)
+    # One random point in each equal stretch: whole weights that fit come out exactly.
+    places = (np.arange(count) + fit.generator("shown").random(count)) * ends[-1] / count
+    remark = f"A random {count:,} of the {total:,} rows are shown." if count < total else ""
+    return np.searchsorted(ends, places, side="right"), remark
+
+
+def is_group_effect(label: str) -> bool:
+    return label.partition("[")[0].endswith("_effect")
+
+
+def chosen_draws(
+    fit: Fitted, wanted: Labels, most: int = MOST_PANELS, usual: Sequence[str] | None = None
+) -> tuple[dict[str, Array], str]:
+    """Draws as (chain, draw) by label, and a remark on those left out.
+
+    `wanted` holds labels or whole variables. Without it, the choice is the labels in `usual`
+    that are not constants, and without those too, all but single groups' effects.
+    """
+    draws = dict(zip(*labelled_draws(fit.posterior), strict=True))
+    if wanted is None:
+        usual = [label for label in draws if not is_group_effect(label)] if usual is None else usual
+        labels = [label for label in usual if np.ptp(draws[label]) > 0]
+    else:
+        labels = []
+        for name in (
+            wanted if isinstance(wanted, Sequence) and not isinstance(wanted, str) else [wanted]
+        ):
+            found = [label for label in draws if name in (label, label.partition("[")[0])]
+            if not found:
+                raise unknown("parameter", name, draws)
+            labels += found
+    if not labels:
+        raise InputError("There is no parameter to draw: none was named, or all are constants.")
+    remark = f"The first {most} of {len(labels):,} parameters are shown." * (len(labels) > most)
+    return {label: draws[label] for label in labels[:most]}, remark

@@ -1,0 +1,5 @@
+"""The HTML report."""
+
+from pybstan.reporting.page import report
+
+__all__ = ["report"]

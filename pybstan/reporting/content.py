@@ -1,0 +1,128 @@
+"""What a page is made of. Everything here is plain text, which the template escapes."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from pybstan.errors import InputError
+
+Grade = Literal["good", "caution", "bad"]
+
+
+@dataclass(frozen=True)
+class Text:
+    """A paragraph. A `quiet` one is small print."""
+
+    kind: ClassVar[str] = "text"
+    text: str
+    quiet: bool = False
+
+
+@dataclass(frozen=True)
+class Code:
+    kind: ClassVar[str] = "code"
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of cells, the first of which names its row. `numbers` aligns the others right."""
+
+    kind: ClassVar[str] = "table"
+    head: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    numbers: bool = True
+
+
+@dataclass(frozen=True)
+class Image:
+    kind: ClassVar[str] = "image"
+    source: str
+    alt: str
+    caption: str
+
+
+Block = Text | Code | Table | Image
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: list[Block]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One question of a verdict, its short answer, and the reasons."""
+
+    question: str
+    grade: Grade
+    answer: str
+    reasons: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """A verdict and the sections behind it, on one fit or on the comparison of several."""
+
+    name: str
+    grade: Grade
+    headline: str
+    findings: list[Finding]
+    sections: list[Section] = field(default_factory=list)
+    answer: str = ""
+
+
+def image(figure: Figure, alt: str, caption: str) -> Image:
+    """A figure as an SVG data address. Its text stays text, so the browser's fonts draw it."""
+    file = io.BytesIO()
+    with (
+        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "pybstan"}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing from|Matplotlib currently does not support"
+        )
+        figure.savefig(file, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
+    source = f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
+    return Image(
+        source,
+        f"{alt} {' '.join(figure.get_supxlabel().split())}".strip().replace(r"\$", "$"),
+        caption,
+    )
+
+
+def unless_refused(what: str, make: Callable[[], Iterable[Block]]) -> list[Block]:
+    """Some blocks, or the reason why this fit cannot have them. Any other error is raised."""
+    try:
+        return list(make())
+    except InputError as error:
+        return [Text(f"{what} cannot be shown. {error}")]
+
+
+def alike(values: Sequence[float], spread: float) -> list[str]:
+    """Numbers, each down to the place of the spread's third digit."""
+    if not 0 < spread < np.inf:
+        return [f"{value:.12g}" for value in values]
+    place = int(np.floor(np.log10(spread))) - 2
+    if -9 < place < 9:
+        return [f"{round(value, -place):z,.{max(0, -place)}f}" for value in values]
+    return [
+        f"{value:.{3 + int(np.log10(max(1, min(abs(value) / spread, 1e13))))}g}" for value in values
+    ]
+
+
+def significant(value: float) -> str:
+    """Three significant digits, with no exponent at everyday sizes."""
+    return f"{float(f'{value:.3g}'):,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,102 @@
+"""The sections that say what was fitted, and how to fit it again."""
+
+from typing import Any
+
+import numpy as np
+
+from pybstan import analysis
+from pybstan.errors import listing
+from pybstan.model.record import Record
+from pybstan.reporting.content import Block, Code, Section, Table, Text, counted
+from pybstan.reporting.study import Study
+
+MOST_PRIORS = 40
+
+
+def described(study: Study) -> Section:
+    model, priors = study.model, analysis.priors(study.idata)
+    spec, rows = model.spec, model.observations
+    lower, upper = (f"{b:.12g}" if isinstance(b, float) else b for b in spec.bounds)
+    sides = [f"{word} {bound}" for word, bound in (("from", lower), ("up to", upper)) if bound]
+    count = [f"{len(model.table):,}"]
+    if spec.weights:
+        count.append(f"counting as {rows.weight.sum():,.12g} by the weights in {spec.weights}")
+    if spec.dropped:
+        count.append(f"{spec.dropped:,} more were dropped for missing values")
+    if model.discount is not None:
+        count.append("older rows count less, since they are being forgotten")
+    step = (
+        f"to the steps in {spec.resolution}"
+        if isinstance(spec.resolution, str)
+        else f"to {spec.resolution}"
+    )
+    left, right = np.isinf(rows.low).sum(), np.isinf(rows.high).sum()
+    facts = {
+        "Formulas": "; ".join(spec.formulas),
+        "Family": spec.family + (f", {spec.components} components" if spec.components else ""),
+        "Range": " ".join([model.response, *sides]) if sides else "",
+        "Links": ", ".join(f"{model.links[name].name} for {name}" for name in model.formulas),
+        "Rows": "; ".join(count),
+        "Censored": spec.censored and f"{left:,} on the left and {right:,} on the right",
+        "Rounded": spec.resolution and step,
+    }
+    blocks: list[Block] = [
+        Table([], [[name, fact] for name, fact in facts.items() if fact], numbers=False),
+        Table(["Quantity", "Prior", "Source"], priors[:MOST_PRIORS].to_numpy().tolist(), False),
+    ]
+    if len(priors) > MOST_PRIORS:
+        more = f"These are the first {MOST_PRIORS} of {len(priors):,}; pb.priors lists them all."
+        blocks.append(Text(more, quiet=True))
+    return Section("Model and priors", blocks)
+
+
+def reproduced(study: Study) -> Section:
+    model, run = study.model, study.fit.record.run
+    table = (
+        f"Here data is the table of {counted(len(model.table) + model.spec.dropped, 'row')} with "
+        f"the columns {listing(list(model.table.columns), 30)}."
+    )
+    if run.updates:
+        outcome = (
+            f"This fit had {counted(run.updates, 'update')} with more rows after its first call. "
+            "To get the same draws, repeat that call and those updates. The call above on all the "
+            "rows gives other draws, sets its default priors from all of them, and forgets none."
+        )
+    else:
+        outcome = f"The seed, {run.seed}, gives the same draws with the same versions and machine."
+    versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
+    blocks: list[Block] = [
+        Code(fit_call(study.fit.record)),
+        Text(f"{table} {outcome}"),
+        Text(f"Fitted with {versions}.", quiet=True),
+    ]
+    return Section("How to reproduce it", blocks)
+
+
+def fit_call(record: Record) -> str:
+    """Python that makes the fit from a table named `data`."""
+    spec, run = record.spec, record.run
+    optional: dict[str, Any] = {
+        "components": spec.components,
+        "bounds": spec.bounds,
+        "links": spec.links,
+        "priors": spec.priors,
+        "weights": spec.weights,
+        "censored": spec.censored,
+        "resolution": spec.resolution,
+        "missing": spec.missing != "raise" and spec.missing,
+        "prior_only": spec.prior_only,
+    }
+    options = {"family": spec.family} | {name: value for name, value in optional.items() if value}
+    options |= {"method": run.method, "draws": run.draws, "chains": run.chains, "seed": run.seed}
+    formulas = list(spec.formulas) if len(spec.formulas) > 1 else spec.formulas[0]
+    arguments = [
+        repr(formulas),
+        "data",
+        *(f"{k}={v!r}" for k, v in (options | run.options).items()),
+    ]
+    return (
+        "import pybstan as pb\n\nidata = pb.fit(\n"
+        + "".join(f"    {a},\n" for a in arguments)
+        + ")"
+    )

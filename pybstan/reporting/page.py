@@ -1,0 +1,80 @@
+"""`report`: one self-contained HTML file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pybstan.analysis.comparison import is_named_fits
+from pybstan.analysis.options import known_options
+from pybstan.errors import InputError
+from pybstan.model.result import InferenceData
+from pybstan.reporting.chapters import comparison_chapters, fit_chapter
+from pybstan.reporting.risk import checked_limits
+from pybstan.reporting.study import Study
+from pybstan.storage import FilePath, replacing
+
+
+@known_options
+def report(
+    idata: InferenceData | Mapping[str, InferenceData],
+    path: FilePath,
+    *,
+    lsl: float | None = None,
+    usl: float | None = None,
+    title: str | None = None,
+    progress: bool = True,
+) -> Path:
+    """Write a fit's verdict, estimates, pictures and checks as one HTML file.
+
+    The page has no script and needs no network. Its pictures show the data.
+
+    Parameters
+    ----------
+    idata
+        A fit, or a dict of fits by name, which are compared; the best four are shown in full.
+    path
+        The file, which is replaced whole or not at all.
+    lsl, usl
+        Specification limits in y's units. With either, the page gives the risk of passing them.
+    title
+        By default, the first formula.
+
+    Returns
+    -------
+    pathlib.Path
+        The file's path.
+
+    Examples
+    --------
+    >>> import pybstan as pb, tempfile
+    >>> idata = pb.fit("food_share ~ log(income)", pb.datasets.load("engel"), seed=1)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     pb.report(idata, f"{folder}/engel.html", usl=0.8).name
+    'engel.html'
+    """
+    limits, several = checked_limits(lsl, usl), is_named_fits(idata)
+    if not isinstance(path, str) and not hasattr(path, "__fspath__"):
+        raise InputError(f'path must name a file, such as "fit.html", not {path!r:.80}.')
+    if several and not idata:
+        raise InputError('The dict holds no fit. Pass fits by name, such as {"beta": fit1}.')
+    studies = {
+        name: Study.of(one, progress) for name, one in (idata if several else {"": idata}).items()
+    }
+    first = next(iter(studies.values()))
+    with replacing(path) as scratch:
+        if len(studies) > 1:
+            chapters = comparison_chapters(studies, limits)
+            usual = f"{len(studies)} models of {first.model.response}"
+        else:
+            chapters, usual = [fit_chapter("", first, limits)], first.model.spec.formulas[0]
+        templates = Environment(
+            loader=PackageLoader("pybstan.reporting"),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        html = templates.get_template("page.html").render(title=title or usual, chapters=chapters)
+        scratch.write_text(html, encoding="utf-8", errors="xmlcharrefreplace")
+    return Path(path).expanduser()

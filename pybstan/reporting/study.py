@@ -1,0 +1,40 @@
+"""A fit with the analyses that several parts of its report share, each made once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from arviz_stats.utils import ELPDData
+
+from pybstan.analysis.cross_validation import cross_validate
+from pybstan.analysis.diagnosis import Diagnosis, diagnose
+from pybstan.model.fitted import Fitted, open_fit
+from pybstan.model.model import Model
+from pybstan.model.result import InferenceData
+
+LOO_CELLS = 2 * 10**7
+LEAST_LOO_DRAWS = 1000
+
+
+@dataclass(frozen=True)
+class Study:
+    idata: InferenceData
+    fit: Fitted
+    progress: bool
+
+    @classmethod
+    def of(cls, idata: InferenceData, progress: bool) -> "Study":
+        return cls(idata, open_fit(idata), progress)
+
+    @property
+    def model(self) -> Model:
+        return self.fit.model
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        return diagnose(self.idata, progress=self.progress)
+
+    @cached_property
+    def loo(self) -> tuple[ELPDData, list[str]]:
+        """The result of `loo` and its warnings, from fewer draws if there are many rows."""
+        draws = max(LEAST_LOO_DRAWS, LOO_CELLS // len(self.model.table))
+        return cross_validate(self.fit.thinned(draws), self.progress)
