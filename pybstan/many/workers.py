@@ -3,11 +3,11 @@
 import os
 import signal
 import threading
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from multiprocessing import resource_tracker
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -63,10 +63,10 @@ def outcomes(
     workers = min(cores(), len(tasks))
     if executor is not None:
         with _cores_restored():
-            yield from _submitted(tasks, executor, partial(fit_group, threads=1))
+            yield from _submitted(tasks, executor, 1)
     elif workers > 1:
         with _own_processes(workers) as pool:
-            yield from _submitted(tasks, pool, partial(_in_own_process, threads=cores() // workers))
+            yield from _submitted(tasks, pool, cores() // workers)
     else:
         yield from ((key, fit_group(task)) for key, task in tasks.items())
 
@@ -81,25 +81,19 @@ def fit_group(task: Task, threads: int | None = None) -> Outcome:
     return Outcome(idata, tuple(problems))
 
 
-def _in_own_process(task: Task, threads: int) -> Outcome:
-    # tqdm's default lock is a system semaphore, which would outlive a killed worker.
-    tqdm.set_lock(threading.RLock())
-    return fit_group(task, threads)
-
-
 def _failed(error: Exception) -> Outcome:
     worded = isinstance(error, InputError | StanError)
     return Outcome(failure=str(error) if worded else f"{type(error).__name__}: {error}")
 
 
 def _submitted(
-    tasks: Mapping[Key, Task], executor: Executor, call: Callable[[Task], Outcome]
+    tasks: Mapping[Key, Task], executor: Executor, threads: int
 ) -> Iterator[tuple[Key, Outcome]]:
     futures: dict[Future[Outcome], Key] = {}
     try:
         for key, task in tasks.items():
             try:
-                futures[executor.submit(call, task)] = key
+                futures[executor.submit(fit_group, task, threads)] = key
             except BrokenExecutor as error:
                 yield key, _failed(error)
         for future in as_completed(futures):
@@ -122,16 +116,27 @@ def _own_processes(workers: int) -> Iterator[Executor]:
     They end by being killed with their descendants, so their scratch files go in our folder.
     """
     with TemporaryDirectory(prefix="pybstan-", ignore_cleanup_errors=True) as scratch:
-        pool = loky.ProcessPoolExecutor(
-            workers,
-            initializer=signal.signal,
-            initargs=(signal.SIGINT, signal.SIG_IGN),
-            env={"TMPDIR": scratch},
-        )
+        pool = loky.ProcessPoolExecutor(workers, initializer=_set_up, env={"TMPDIR": scratch})
         try:
+            _start_deaf_to_ctrl_c(pool)
             yield pool
         finally:
             pool.shutdown(kill_workers=True)
+
+
+def _set_up() -> None:
+    # tqdm's default lock is a system semaphore, which would outlive a killed worker.
+    tqdm.set_lock(threading.RLock())
+
+
+def _start_deaf_to_ctrl_c(pool: Executor) -> None:
+    """The first job starts the workers. They inherit the signal mask, so only the caller stops."""
+    resource_tracker.ensure_running()  # starting it later would clear the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        pool.submit(int)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager
