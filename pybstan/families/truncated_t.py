@@ -19,6 +19,9 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     mu, left = guess_location(y, rows.weight, links["mu"], residuals)
     robust = 1.4 * float(weighted_quantile(np.abs(left), rows.weight, 0.5))
     sigma = max(robust, 0.05 * weighted_sd(left, rows.weight), 1e-12 * weighted_sd(y, rows.weight))
+    if links["mu"].name == "identity":
+        # Far outside the bounds a t's tail is flat whatever mu is; a narrower prior keeps off it.
+        mu = replace(mu, spread=3 * mu.unit)
     return {
         "mu": mu,
         "sigma": positive_guess(sigma, links["sigma"], 2.0, 1.0),

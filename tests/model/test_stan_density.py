@@ -149,3 +149,17 @@ def test_beta_far_in_the_tails(eta, phi):
     data = pd.DataFrame({"y": y * 3, "c": np.repeat(["none", "left", "right"], 6)})
     spread = 0 if phi == 4 else 0.1  # Whole shapes end the continued fraction early.
     check("y ~ 1", data, spread, {"mu_coef[Intercept]": eta, "phi": np.log(phi)}, censored="c")
+
+
+@pytest.mark.parametrize("bounds", [(0, 10), (0, None)])
+@pytest.mark.parametrize(("sigma", "nu"), [(2, 5), (0.7, 1.2), (5, 200), (0.01, 4)])
+def test_the_series_for_a_truncated_ts_normaliser(bounds, sigma, nu):
+    start = {"sigma": np.log(sigma), "nu": np.log(nu)}
+    check(
+        "y ~ x",
+        CASES["truncated_t"].simulate(400, 11),
+        1,
+        start,
+        family="truncated_t",
+        bounds=bounds,
+    )
