@@ -1,6 +1,5 @@
 """A mixture of any number of betas."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,12 +62,6 @@ class BetaMixture(Mixture):
             (weight / total, Beta(mu, phi, self.lower, self.upper))
             for weight, mu, phi in zip(weights, mus, phis, strict=True)
         ]
-
-    def _parameters(self) -> dict[str, Values]:
-        return {name: getattr(self, name) for name in vars(self)["_names"]}
-
-    def _map(self, function: Callable[[Values], Values]) -> "BetaMixture":
-        return BetaMixture(**{k: function(v) for k, v in self._parameters().items()})
 
     def _each(self, prefix: str) -> dict[str, Values]:
         return {k: v for k, v in self._parameters().items() if k.startswith(prefix)}

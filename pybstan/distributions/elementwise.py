@@ -1,7 +1,7 @@
 """Running a careful formula on only the elements where a quick one falls short."""
 
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -24,11 +24,19 @@ class Parametric:
         """The broadcast shape of the parameters."""
         return np.broadcast_shapes(*map(np.shape, self._parameters().values()))
 
-    def _parameters(self: Any) -> dict[str, Values]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    @cached_property
+    def _names(self: Any) -> tuple[str, ...]:
+        return tuple(field.name for field in fields(self))
+
+    def _parameters(self) -> dict[str, Values]:
+        return {name: getattr(self, name) for name in self._names}
 
     def _map(self: Any, function: Callable[[Values], Values]) -> Any:
-        return replace(self, **{k: function(v) for k, v in self._parameters().items()})
+        """The object on a selection of its parameters' elements, which need no second check."""
+        selected = object.__new__(type(self))
+        parameters = {k: function(v) for k, v in self._parameters().items()}
+        vars(selected).update(parameters, _names=self._names)
+        return selected
 
 
 def select(mask: Values, *arguments: Any) -> list[Any]:
@@ -37,7 +45,8 @@ def select(mask: Values, *arguments: Any) -> list[Any]:
     index = np.nonzero(mask)
 
     def pick(values: Values) -> Values:
-        return np.broadcast_to(values, mask.shape)[index]
+        whole = np.shape(values) == mask.shape
+        return (values if whole else np.broadcast_to(values, mask.shape))[index]
 
     def pick_parameter(values: Values) -> Values:
         return pick(values) if np.ndim(values) else values

@@ -12,9 +12,12 @@ from scipy import special
 
 from pybstan.distributions.elementwise import TINY, Parametric, Values, refine
 from pybstan.distributions.special import LOG_ROOT_2PI, beta_fraction, log_integral, stirling_error
+from pybstan.distributions.student_tail import student_tail
 
 # A drop in log density after which the rest of a tail adds nothing to a moment.
 _NEGLIGIBLE = 45.0
+# The number of values from which `student_tail` is quicker than SciPy.
+_MANY = 8000
 
 
 class Kernel(Parametric, ABC):
@@ -121,7 +124,10 @@ class Student(Kernel):
         return peak - LOG_ROOT_2PI + self.log_ratio(0.0, z)
 
     def cdf(self, z: Values) -> Values:
-        return special.stdtr(self.nu, z)
+        if np.size(z) < _MANY:
+            return special.stdtr(self.nu, z)
+        tail = student_tail(self.nu, z, np.exp(self.logpdf(0.0)))
+        return refine(np.where(z > 0, 1 - tail, tail), np.isnan(tail), special.stdtr, self.nu, z)
 
     def ppf(self, p: Values) -> Values:
         return special.stdtrit(self.nu, p)
