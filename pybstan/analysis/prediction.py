@@ -83,7 +83,10 @@ def _predict_block(
         means.append(np.broadcast_to(ordered, (len(ordered), len(part))))
         point += weight * point_value(ordered, query.mean_may_not_exist)
     pooled = _pooled(weights, means)
-    columns = [point, *(sorted_quantile(pooled, end) for end in ends)]
+    columns = [
+        np.clip(point, pooled[0], pooled[-1]),
+        *(sorted_quantile(pooled, end) for end in ends),
+    ]
     if ends[0] * SIMULATIONS < LEAST_IN_TAIL:
         levels = (Level(ends[0], upper) for upper in (False, True))
         return columns + [predictive_quantile(models, level, part) for level in levels]

@@ -72,6 +72,21 @@ def test_weighted_rows_count_as_the_rows_written_out(quick_fit):
     assert found.n_data_points == 200 and len(found.elpd_i) == 8
 
 
+@pytest.mark.filterwarnings("ignore::pybstan.DiagnosticWarning")
+def test_a_forgotten_row_leaves_only_the_power_that_it_still_has(quick_fit):
+    data = CASES["beta"].simulate(60, 1)
+    first = quick_fit("y ~ x", data[:40], **RANGE)
+    idata = pb.update(first, data[40:], forget=0.95, progress=False)
+    power = idata.constant_data["discount"].values
+    assert power.min() < 0.96
+    density = law_of("beta", idata, data["x"]).pdf(data["y"].to_numpy())
+    expected = np.log(np.average(density, axis=0, weights=density**-power))
+    found = pb.loo(idata)
+    sound = found.pareto_k.values < 0.3
+    assert sound.mean() > 0.7
+    assert_allclose(found.elpd_i[sound], expected[sound], atol=0.03)
+
+
 @pytest.mark.parametrize(("family", "count"), [("ln3", 1), ("uniform", 2)])
 def test_rows_that_set_an_edge_are_flagged(family, count, fit_of):
     y = CASES[family].simulate(200, 1)["y"]
