@@ -2,10 +2,12 @@
 
 import warnings
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from arviz_stats import utils
 from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDData
 from scipy import special
@@ -24,6 +26,8 @@ from pybstan.model.result import InferenceData
 from pybstan.model.table import rows_named
 
 LEAST_DRAWS = 25
+# Older releases of arviz-stats have one class for every estimator, and newer ones a subclass each.
+_loo_result: Any = getattr(utils, "ELPDDataLOO", partial(ELPDData, kind="loo"))
 
 
 @known_options
@@ -94,8 +98,7 @@ def cross_validate(fit: Fitted, progress: bool) -> tuple[ELPDData, list[str]]:
         )
     k[limiting] = np.inf
     weight, coords = seen.weight[counted], {"row": row_labels(index[counted])}
-    result = ELPDData(
-        kind="loo",
+    result = _loo_result(
         elpd=float(weight @ elpd[counted]),
         se=standard_error(elpd[counted], weight),
         p=float(weight @ (within - elpd)[counted]),

@@ -29,7 +29,7 @@ def test_loo_and_compare_equal_arviz(rivals):
             assert_allclose(pb.loo(idata)[field], theirs[name][field], rtol=1e-6, atol=1e-8)
     found, expected = pb.compare(rivals), arviz_stats.compare(theirs)
     assert list(found.index) == list(expected.index)
-    # ArviZ 1.x rounds its table, and gives the difference the other sign.
+    # ArviZ 1.x rounds its table.
     assert_allclose(found["weight"], expected["weight"], atol=0.01)
     first, second = (theirs[name].elpd_i.values for name in found.index)
     assert_allclose(found["elpd_diff"], [0, (first - second).sum()], rtol=1e-5)
