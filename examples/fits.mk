@@ -9,7 +9,7 @@ outputs_of = $(foreach name,$(1),output/fits/$(name).nc output/fits/$(name).html
 
 .PHONY: fits $(FITS:%=fit-%) paper demo picture
 
-fits: $(FITS:%=fit-%) ## Fit every worked example into output/fits/ (one: make fit-nile)
+fits: $(FITS:%=fit-%)
 
 $(FITS:%=fit-%): fit-%: output/fits/%.nc output/fits/%.html
 
@@ -21,13 +21,13 @@ $(call outputs_of,beta ln3): data/engel.csv
 $(call outputs_of,truncated_normal): data/stackloss.csv
 $(call outputs_of,nile): data/nile.csv
 
-paper: $(subst %,paper,$(PAPER)) ## Redraw the figures and table of Dedecius and Ettler
+paper: $(subst %,paper,$(PAPER))
 
 $(PAPER): examples/%.py data/rolling_mill.csv $(PACKAGE_SOURCES) | $(READY)
 	$(PYTHON) $<
 
-demo: | $(READY) ## Fit one model, print it and write its report
+demo: | $(READY)
 	$(PYTHON) examples/demo.py
 
-picture: | $(READY) ## Redraw the README's picture
+picture: | $(READY)
 	$(PYTHON) examples/picture.py

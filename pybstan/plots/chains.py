@@ -40,12 +40,13 @@ def trace(idata: InferenceData, parameters: Labels = None) -> Figure:
     chosen, left_out = chosen_draws(fit, parameters)
     count = fit.posterior.sizes["draw"]
     steps = np.arange(0, count, -(-count // MOST_STEPS))
+    thickness = 0.4 if len(steps) > 300 else 0.8
     stats = group_of(idata, "sample_stats")
     divergent = np.nonzero(np.atleast_2d(stats.get("diverging", False)))[1]
     figure, panels = labelled_panels(list(chosen))
     for axes, draws in zip(panels, chosen.values(), strict=True):
         axes.set_prop_cycle(color=CHAINS)
-        axes.plot(steps, draws[:, steps].T, linewidth=0.4, alpha=0.7, rasterized=True)
+        axes.plot(steps, draws[:, steps].T, linewidth=thickness, alpha=0.75, rasterized=True)
         if len(divergent):
             foot = axes.get_xaxis_transform()
             axes.plot(

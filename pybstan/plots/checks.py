@@ -48,9 +48,7 @@ def residual_qq(idata: InferenceData, *, residuals: pd.Series | None = None) -> 
     figure, (axes,) = canvas()
     band = "95% range of each point"
     axes.fill_between(expected, low, high, color=OUTER, label=band, rasterized=len(rank) > 300)
-    axes.plot(
-        expected[[0, -1]], expected[[0, -1]], color=MODEL, linewidth=1.2, label="a right shape"
-    )
+    axes.plot(expected[[0, -1]], expected[[0, -1]], color=MODEL, linewidth=1.2, label="expected")
     dots(axes, expected, ordered[rank - 1], alpha=0.8)
     axes.set(xlabel="normal score", ylabel="residual")
     legend(axes)
@@ -78,7 +76,7 @@ def residual_order(idata: InferenceData, *, residuals: pd.Series | None = None) 
     window = max(3, len(places) // 15)
     running = pd.Series(values).rolling(window, center=True).mean().to_numpy()
     figure, (axes,) = canvas()
-    axes.axhspan(-1.96, 1.96, color=OUTER, linewidth=0, label="95% of a right model's")
+    axes.axhspan(-1.96, 1.96, color=OUTER, linewidth=0, label="expected range of 95%")
     axes.axhline(0, color=FAINT, linewidth=0.9)
     dots(axes, places[shown], values[shown])
     mean = f"mean of {window:,} neighbours"

@@ -8,12 +8,14 @@ import pandas as pd
 from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy.special import ndtri
 
 from pybstan.analysis import predict, quantile
-from pybstan.analysis.inversion import Level
+from pybstan.analysis.inversion import Level, invert
 from pybstan.analysis.options import interval_ends, number_between
-from pybstan.analysis.query import Groups, predictive_quantile, query_of
+from pybstan.analysis.query import Groups, Query, query_of
 from pybstan.arrays import Array
+from pybstan.distributions import Distribution
 from pybstan.errors import InputError, unknown
 from pybstan.model.expressions import FACTOR_FUNCTIONS
 from pybstan.model.fitted import Fitted, open_fit
@@ -36,7 +38,7 @@ from pybstan.plots.style import (
 )
 from pybstan.plots.subsets import thinned, written_out
 
-GRID = 80
+GRID = 60
 MOST_LEVELS = 24
 PERIODS = (1.01, 1.03, 1.1, 1.25, 1.5, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 
@@ -78,14 +80,7 @@ def fit(idata: InferenceData, x: str | None = None, *, at: At = None, prob: floa
     table = predict(
         thinned(idata, 400 if groups else 2000), grid, prob=prob, groups=groups, progress=False
     )
-    # Simulated ends would make the band ragged.
-    query, every = (
-        query_of(whole.thinned(100 if groups else 400), grid, groups),
-        np.arange(len(grid)),
-    )
-    low, high = (
-        predictive_quantile([(1.0, query)], Level(tail, up), every) for up in (False, True)
-    )
+    low, high = _new_values(query_of(whole.thinned(1000 if groups else 400), grid, groups), tail)
 
     figure, (axes,) = canvas()
     picked, subsample = written_out(whole)
@@ -123,10 +118,36 @@ def fit(idata: InferenceData, x: str | None = None, *, at: At = None, prob: floa
         if held
         else "",
         "The bands average over the groups." if groups else "",
+        "Darker points have more weight." * (model.spec.weights is not None),
         "The bands show the priors alone." * model.spec.prior_only,
     ]
     footnote(figure, [*remarks, left_out, subsample, out_of_view])
     return figure
+
+
+def _new_values(query: Query, tail: float) -> list[Array]:
+    """The ends of a new y's interval by inverting the CDF, since simulated ones are ragged.
+
+    An average over groups gives each draw one group, the same in every row.
+    """
+    fit, every = query.fit, np.arange(len(query.rows))
+    scores, rng = ndtri((np.arange(fit.size) + 0.5) / fit.size), fit.generator("band")
+    etas = query.drawn_predictors(every, lambda _: rng.permutation(scores)[:, None])
+    etas = {name: np.broadcast_to(eta, (fit.size, len(every))) for name, eta in etas.items()}
+
+    def law(part: Array) -> Distribution:
+        return fit.law(query.rows, part, {name: eta[:, part] for name, eta in etas.items()})
+
+    def end(level: Level) -> Array:
+        each = np.broadcast_to(level.quantile(law(every)), (fit.size, len(every)))
+        return invert(
+            lambda y, at: level.beyond(law(at), y).mean(axis=0),
+            level,
+            each.min(axis=0),
+            each.max(axis=0),
+        )
+
+    return [end(Level(tail, upper)) for upper in (False, True)]
 
 
 def _values_of(model: Model, x: str) -> tuple[Any, bool, str]:

@@ -48,7 +48,7 @@ def held_values(model: Model, at: At, varied: str | None = None) -> tuple[dict[s
 
 def value_text(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:.6g}" if abs(value) < 1e6 else f"{value:.12g}"
+        return f"{value:.5g}" if abs(value) < 1e4 else f"{value:.12g}"
     return str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else str(value)
 
 

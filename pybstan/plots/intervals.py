@@ -48,7 +48,7 @@ def coefficients(idata: InferenceData, parameters: Labels = None, *, prob: float
     ]
     chosen, left_out = chosen_draws(fit, parameters, MOST_LINES, slopes or None)
     table = pd.DataFrame([[x.mean(), *np.quantile(x, ends)] for x in chosen.values()], list(chosen))
-    figure, (axes,) = canvas(height=0.9 + 0.24 * len(table))
+    figure, (axes,) = canvas(height=0.9 + 0.19 * len(table))
     _forest(axes, table, zero=all(label in slopes or is_group_effect(label) for label in chosen))
     axes.set_xlabel(f"mean and {percent(prob)} interval")
     scale = "Coefficients are on the link's scale, per unit of their own column."

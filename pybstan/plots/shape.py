@@ -54,10 +54,19 @@ def sample_of(fit: Fitted) -> Sample:
             f"The {vague.sum():,} censored or rounded values are placed inside their intervals "
             "by the model, which flatters it there."
         )
-    margin = 0.12 * (np.ptp(y) or 1.0)
-    low, high = max(y.min() - margin, rows.lower.min()), min(y.max() + margin, rows.upper.max())
-    bins = int(np.clip(1.4 * np.sqrt(len(y)), 7, 30))
-    return Sample(picked, rows, y, np.linspace(low, high, bins + 1), remarks)
+    reach = 1.0 if fit.model.spec.prior_only else 0.12
+    return Sample(picked, rows, y, _edges(y, rows.lower.min(), rows.upper.max(), reach), remarks)
+
+
+def _edges(y: Array, lower: float, upper: float, reach: float) -> Array:
+    """Equal bins. On each side they end on a bound within `reach` of y's range, or run past y."""
+    margin, bins = reach * (np.ptp(y) or 1.0), int(np.clip(1.2 * np.sqrt(len(y)), 6, 26))
+    low = lower if y.min() - margin <= lower else y.min()
+    high = upper if y.max() + margin >= upper else np.nextafter(y.max(), np.inf)
+    step = (high - low) / bins
+    beyond = step * np.arange(1, 1 + max(1, round(reach * bins)))
+    edges = np.r_[low - beyond[::-1], np.linspace(low, high, bins + 1), high + beyond]
+    return np.unique(edges[(edges >= lower) & (edges <= upper)])
 
 
 def predictive_check(idata: InferenceData, *, prob: float = 0.95) -> Figure:
@@ -136,8 +145,8 @@ def fitted_density(fit: Fitted, prob: float) -> Figure:
     axes.set(xlabel=plain(fit.model.response), ylabel="density", ylim=(0, top))
     legend(axes, 3)
     masses = [
-        f"Not drawn: {seen_on[side]:.1%} of the rows are exactly {bound_text(fit, side)}, and "
-        f"the model says {np.mean(law.mass(bound[0])):.1%}."
+        f"Exactly {bound_text(fit, side)}, and not drawn: {seen_on[side]:.1%} of the rows "
+        f"(model: {np.mean(law.mass(bound[0])):.1%})."
         for side, bound in enumerate((sample.rows.lower, sample.rows.upper))
         if seen_on[side] or fit.model.family.on_bounds[side] == "mass"
     ]

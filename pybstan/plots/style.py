@@ -15,6 +15,7 @@ INNER, OUTER = "#8fc1de", "#dcecf5"
 CHAINS = (MODEL, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", ALERT)
 WIDTH, HEIGHT = 5.6, 3.7
 """In inches. Text stays legible when a figure this wide is shrunk to a phone's screen."""
+_LINE = 0.15
 
 
 class Picture(Figure):
@@ -52,11 +53,21 @@ def plain(text: object, most: int = 60) -> str:
 
 def footnote(figure: Figure, remarks: Iterable[str]) -> None:
     """State under the picture what it leaves out or holds fixed."""
-    lines = textwrap.wrap(" ".join(filter(None, remarks)), int(figure.get_figwidth() * 15))
+    words, width = " ".join(filter(None, remarks)).strip(), int(figure.get_figwidth() * 15)
+    lines = textwrap.wrap(words, width, break_on_hyphens=False)
     if lines:
-        figure.set_figheight(figure.get_figheight() + 0.15 * len(lines))
+        figure.set_figheight(figure.get_figheight() + _LINE * len(lines))
         text = "\n".join(plain(line, len(line)) for line in lines)
         figure.supxlabel(text, x=0.01, ha="left", fontsize=8, color=DATA)
+
+
+def take_footnote(figure: Figure) -> str:
+    """Remove the footnote, and return its words."""
+    lines = figure.get_supxlabel().splitlines()
+    if lines:
+        figure.supxlabel("")
+        figure.set_figheight(figure.get_figheight() - _LINE * len(lines))
+    return " ".join(lines).replace(r"\$", "$")
 
 
 def legend(axes: Axes, columns: int = 2) -> None:

@@ -95,7 +95,8 @@ def _influence(study: Study) -> Iterator[Block]:
         ]
         for i, (label, row) in zip(worst, table.iloc[worst].iterrows(), strict=True)
     ]
-    yield Table(["Most influential row", "Pareto k", model.response, "At"], rows, numbers=False)
+    yield Text("The rows with the highest Pareto k:")
+    yield Table(["Row", "Pareto k", model.response, "At"], rows, numbers=False)
     if loo.n_samples < study.fit.size:
         fewer = f"This uses {loo.n_samples:,} of the {study.fit.size:,} draws; pb.loo uses all."
         yield Text(fewer, quiet=True)

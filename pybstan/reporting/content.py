@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pybstan.errors import InputError
+from pybstan.plots.style import take_footnote
 
 Grade = Literal["good", "caution", "bad"]
 
@@ -81,8 +82,11 @@ class Chapter:
 
 
 def image(figure: Figure, alt: str, caption: str) -> Image:
-    """A figure as an SVG data address. Its text stays text, so the browser's fonts draw it."""
-    file = io.BytesIO()
+    """A figure as an SVG data address, whose text the browser's fonts draw.
+
+    Its footnote moves to the caption, where a phone can read it.
+    """
+    file, remarks = io.BytesIO(), take_footnote(figure)
     with (
         matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "pybstan"}),
         warnings.catch_warnings(),
@@ -92,11 +96,7 @@ def image(figure: Figure, alt: str, caption: str) -> Image:
         )
         figure.savefig(file, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
     source = f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
-    return Image(
-        source,
-        f"{alt} {' '.join(figure.get_supxlabel().split())}".strip().replace(r"\$", "$"),
-        caption,
-    )
+    return Image(source, alt, f"{caption} {remarks}".strip())
 
 
 def unless_refused(what: str, make: Callable[[], Iterable[Block]]) -> list[Block]:
@@ -115,7 +115,7 @@ def alike(values: Sequence[float], spread: float) -> list[str]:
     if -9 < place < 9:
         return [f"{round(value, -place):z,.{max(0, -place)}f}" for value in values]
     return [
-        f"{value:.{3 + int(np.log10(max(1, min(abs(value) / spread, 1e13))))}g}" for value in values
+        f"{value:.{4 + int(np.log10(max(1, min(abs(value) / spread, 1e12))))}g}" for value in values
     ]
 
 

@@ -38,8 +38,10 @@ def risk(study: Study, limits: Limits) -> tuple[str, Section]:
     overall, per_row, draws = _shares_outside(study, limits)
     mean, lower, upper = summarise(overall, interval_ends(0.95))
     sides = [f"{word} {x:.12g}" for word, x in (("below", lsl), ("above", usl)) if x is not None]
+    basis = "Under conditions like those in the data"
+    basis += ", and by the priors alone" * model.spec.prior_only
     answer = (
-        f"Under conditions like those in the data, {_share(mean)} of the values of "
+        f"{basis}, {_share(mean)} of the values of "
         f"{model.response} are expected to fall {' or '.join(sides)} (95% interval: "
         f"{_share(lower)} to {_share(upper)})."
     )

@@ -11,7 +11,7 @@ from pybstan.model.fitted import Fitted, open_fit
 from pybstan.model.model import Model
 from pybstan.model.result import InferenceData
 
-LOO_CELLS = 2 * 10**7
+LOO_CELLS = 8 * 10**6
 LEAST_LOO_DRAWS = 1000
 
 
