@@ -25,8 +25,10 @@ def test_loo_and_compare_equal_arviz(rivals):
 
     theirs = {name: arviz_stats.loo(idata, pointwise=True) for name, idata in rivals.items()}
     for name, idata in rivals.items():
-        for field in ("elpd", "se", "p", "elpd_i", "pareto_k"):
+        for field in ("elpd", "p", "elpd_i", "pareto_k"):
             assert_allclose(pb.loo(idata)[field], theirs[name][field], rtol=1e-6, atol=1e-8)
+        # ArviZ's own se divides the variance by n in some releases, and by n - 1 in others.
+        assert pb.loo(idata).se == pytest.approx(np.sqrt(200 * np.var(theirs[name].elpd_i.values)))
     found, expected = pb.compare(rivals), arviz_stats.compare(theirs)
     assert list(found.index) == list(expected.index)
     # ArviZ 1.x rounds its table.
