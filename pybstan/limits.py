@@ -2,7 +2,7 @@
 
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_CELLS = 100_000_000
-"""Rows times columns, over all the design matrices of a model."""
+"""Rows times columns of a table that is read, or of one design matrix."""
 MAX_COLUMNS = 1_500
 MAX_LEVELS = 1_000
 """Levels of a factor among the fixed effects."""

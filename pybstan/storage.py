@@ -1,10 +1,12 @@
 """`save` and `load`: a fit as one netCDF file."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
 
 import xarray as xr
 
@@ -15,6 +17,7 @@ from pybstan.model.record import read_record
 from pybstan.model.result import InferenceData, groups_of, inference_data
 
 FilePath = str | os.PathLike[str]
+T = TypeVar("T")
 
 
 @contextmanager
@@ -66,7 +69,7 @@ def save(idata: InferenceData, path: FilePath, *, pointwise: bool = False) -> No
         for name, group in groups.items()
     }
     # HDF5 can crash when a disk fills, so the file is made in memory.
-    content = tree.to_netcdf(engine="h5netcdf", encoding=encoding)
+    content = _undisturbed(lambda: tree.to_netcdf(engine="h5netcdf", encoding=encoding))
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 
@@ -87,14 +90,7 @@ def load(path: FilePath) -> InferenceData:
     if not file.is_file():
         raise InputError(f'There is no file "{path}". Check the path.')
     try:
-        with xr.open_datatree(file.resolve(), engine="h5netcdf", phony_dims="sort") as tree:
-            attrs = dict(tree.attrs)
-            read_record(attrs)
-            groups = {
-                name: group.load()
-                for name, group in groups_of(tree).items()
-                if name not in POINTWISE_GROUPS
-            }
+        groups, attrs = _undisturbed(lambda: _read(file))
         fit = open_fit(xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups}))
         # This reads every formula, so one that calls something off the list is refused now.
         fit.law(fit.rows(), slice(1))
@@ -106,3 +102,17 @@ def load(path: FilePath) -> InferenceData:
             f"({error}). Restore it from a copy, or fit again."
         ) from error
     return inference_data(groups | pointwise_groups(fit), attrs)
+
+
+def _read(file: Path) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
+    with xr.open_datatree(file.resolve(), engine="h5netcdf", phony_dims="sort") as tree:
+        attrs = dict(tree.attrs)
+        read_record(attrs)
+        groups = groups_of(tree)
+        return {name: groups[name].load() for name in groups if name not in POINTWISE_GROUPS}, attrs
+
+
+def _undisturbed(work: Callable[[], T]) -> T:
+    """Run in a thread, which no signal reaches: h5py's clean-up callbacks can swallow Ctrl-C."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(work).result()

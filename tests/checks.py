@@ -32,12 +32,12 @@ def assert_same_posterior(first, second, slack=0.0):
     error = np.hypot(a["mcse"], b["mcse"])
     gap = (a["mean"] - b["mean"]).abs()
     assert (gap <= slack * b["sd"] + 4 * error).all(), gap / b["sd"]
-    error = np.hypot(_sd_error(first)[a.index], _sd_error(second)[a.index])
+    error = np.hypot(sd_errors(first)[a.index], sd_errors(second)[a.index])
     gap = (a["sd"] - b["sd"]).abs()
     assert (gap <= slack * b["sd"] + 4 * error).all(), gap / b["sd"]
 
 
-def _sd_error(idata):
+def sd_errors(idata):
     """The Monte Carlo error of each sd: that of the mean square, by the delta method."""
     labels, draws = labelled_draws(open_fit(idata).posterior)
     sd = draws.std(axis=(1, 2), keepdims=True)

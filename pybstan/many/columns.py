@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from pybstan.model.formula import parse_formula
-from pybstan.model.model import Model, _column_types
+from pybstan.model.model import Model, column_types, special_columns
 from pybstan.model.spec import Spec
 from pybstan.model.table import ColumnType, column_of
 
@@ -19,15 +18,11 @@ def columns_in_use(
     This also checks the formulas and links against the family.
     """
     empty = pd.DataFrame(columns=[str(name) for name in names], dtype=float)
-    response = parse_formula(spec.formulas[0], ["."]).target
-    numbers = [response, *spec.bound_columns, spec.weights, spec.resolution]
-    fixed: dict[str, ColumnType] = {name: "number" for name in numbers if isinstance(name, str)}
-    if spec.censored is not None:
-        fixed[spec.censored] = "label"
+    fixed = special_columns(spec)
     for name in (*fixed, *by):
         column_of(empty, name)
     others = tuple(name for name in empty.columns if name not in (*fixed, *by))
     model = Model(replace(spec, others=others), empty)
     _ = model.links
-    found = _column_types(model.formulas.values(), empty)
+    found = column_types(model.formulas.values(), empty)
     return {name: kind if kind == "label" else None for name, kind in found.items()} | fixed

@@ -3,11 +3,8 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -51,13 +48,13 @@ def keep(folder: Path, key: Key, task: Task, outcome: Outcome) -> None:
     """Save a fit, marked with what it was made from."""
     outcome.idata.attrs[FINGERPRINT] = _fingerprint(task)
     outcome.idata.attrs[PROBLEMS] = json.dumps(outcome.problems)
-    _undisturbed(save, outcome.idata, _path(folder, key))
+    save(outcome.idata, _path(folder, key))
 
 
 def kept(folder: Path, key: Key, task: Task) -> Outcome | None:
     """The saved fit, if it is whole and is what the task would give."""
     try:
-        idata = _undisturbed(load, _path(folder, key))
+        idata = load(_path(folder, key))
     except InputError:
         return None
     if idata.attrs.get(FINGERPRINT) != _fingerprint(task):
@@ -71,12 +68,6 @@ def kept(folder: Path, key: Key, task: Task) -> Outcome | None:
     outcome = Outcome(assemble(model, list(fit.record.priors), fit.record.run, own), problems)
     keep(folder, key, task, outcome)
     return outcome
-
-
-def _undisturbed(call: Callable[..., Any], *arguments: Any) -> Any:
-    """Run in a thread, which no signal reaches: h5py's clean-up callbacks can swallow Ctrl-C."""
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(call, *arguments).result()
 
 
 def _path(folder: Path, key: Key) -> Path:

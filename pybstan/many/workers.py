@@ -1,6 +1,5 @@
 """Handing groups to an executor, and taking their fits back as they finish."""
 
-import os
 import signal
 import threading
 from collections.abc import Generator, Iterator, Mapping
@@ -21,9 +20,7 @@ from pybstan.many.keys import Key
 from pybstan.model.record import Run
 from pybstan.model.result import InferenceData
 from pybstan.model.spec import Spec
-from pybstan.stan.process import cores
-
-CORES = "PYBSTAN_CORES"
+from pybstan.stan.process import cores, using_cores
 
 
 @dataclass(frozen=True)
@@ -62,8 +59,7 @@ def outcomes(
     """Each task's outcome as it comes. Closing the iterator cancels the rest."""
     workers = min(cores(), len(tasks))
     if executor is not None:
-        with _cores_restored():
-            yield from _submitted(tasks, executor, 1)
+        yield from _submitted(tasks, executor, 1)
     elif workers > 1:
         with _own_processes(workers) as pool:
             yield from _submitted(tasks, pool, cores() // workers)
@@ -72,10 +68,9 @@ def outcomes(
 
 
 def fit_group(task: Task, threads: int | None = None) -> Outcome:
-    if threads:
-        os.environ[CORES] = str(threads)
     try:
-        idata, problems = fit_checked(task.spec, task.run, task.rows, progress=False)
+        with using_cores(threads):
+            idata, problems = fit_checked(task.spec, task.run, task.rows, progress=False)
     except Exception as error:
         return _failed(error)
     return Outcome(idata, tuple(problems))
@@ -137,15 +132,3 @@ def _start_deaf_to_ctrl_c(pool: Executor) -> None:
         pool.submit(int)
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-@contextmanager
-def _cores_restored() -> Iterator[None]:
-    """Workers that are threads set this process's own variable."""
-    before = os.environ.get(CORES)
-    try:
-        yield
-    finally:
-        os.environ.pop(CORES, None)
-        if before is not None:
-            os.environ[CORES] = before

@@ -83,18 +83,16 @@ class Model:
 def prepare(spec: Spec, data: Any) -> Model:
     """Check the user's table against a spec, and learn the levels and bases of its formulas."""
     data = as_frame(data)
-    response = parse_formula(spec.formulas[0], ["."]).target
-    special = [response, *spec.bound_columns, spec.weights, spec.resolution, spec.censored]
+    special = special_columns(spec)
+    response = next(iter(special))
     spec = replace(spec, others=tuple(str(n) for n in data.columns if str(n) not in special))
     family = family_named(spec.family, spec.components)
     formulas = _assign_formulas(spec, family)
     _assign_links(spec, family)
-    types = _column_types(formulas.values(), data)
+    types = column_types(formulas.values(), data)
     if response in types:
         raise InputError(f'"{response}" is the response, so it cannot be a predictor. Remove it.')
-    for name in special:
-        if isinstance(name, str):
-            types[name] = "label" if name == spec.censored else "number"
+    types |= special
     table = read_rows(replace(spec, types=types), data)
     spec = replace(
         spec,
@@ -117,6 +115,16 @@ def prepare(spec: Spec, data: Any) -> Model:
     vars(model)["designs"] = designs
     _check_count(model, len(family.parameters) + sum(len(d.columns) - 1 for d in designs.values()))
     return model
+
+
+def special_columns(spec: Spec) -> dict[str, ColumnType]:
+    """The response, then the columns of bounds, weights, resolution and censoring."""
+    response = parse_formula(spec.formulas[0], ["."]).target
+    numbers = (response, *spec.bound_columns, spec.weights, spec.resolution)
+    types: dict[str, ColumnType] = {name: "number" for name in numbers if isinstance(name, str)}
+    if spec.censored in types:
+        raise InputError(f'censored= needs a column of "left", "right" and "none", not "{spec.censored}".')
+    return types | ({} if spec.censored is None else {spec.censored: "label"})
 
 
 def read_rows(spec: Spec, data: pd.DataFrame) -> pd.DataFrame:
@@ -145,7 +153,7 @@ def _groupings(formulas: Iterable[Formula]) -> list[Variable]:
     return [v for formula in formulas for group in formula.groups for v in group.by]
 
 
-def _column_types(formulas: Iterable[Formula], data: pd.DataFrame) -> dict[str, ColumnType]:
+def column_types(formulas: Iterable[Formula], data: pd.DataFrame) -> dict[str, ColumnType]:
     """Columns that only name groups or sit in C() are labels, whatever they hold."""
     labels = [variable.label for variable in _groupings(formulas)]
     values = []

@@ -13,7 +13,7 @@ from pybstan.errors import InputError
 from pybstan.model.fitted import Fitted, open_fit
 from pybstan.model.result import InferenceData
 from pybstan.plots.style import ALERT, FAINT, MODEL, OUTER, canvas, dots, footnote, legend, plain
-from pybstan.plots.subsets import MOST_ROWS, written_out
+from pybstan.plots.subsets import MOST_ROWS
 
 MOST_NAMED = 5
 
@@ -34,14 +34,18 @@ def residual_qq(idata: InferenceData, *, residuals: pd.Series | None = None) -> 
     'residual'
     """
     fit = open_fit(idata)
-    picked, subsample = written_out(fit, 10**6)
-    ordered = np.sort(_residuals(idata, fit, residuals)[picked])
-    count = len(ordered)
-    rank = np.arange(1, count + 1)
-    if count > MOST_ROWS:
-        half = np.geomspace(1, count / 2, MOST_ROWS // 2).round().astype(int)
-        rank = np.union1d(half, count + 1 - half)
-        subsample += f" {len(rank):,} of {count:,} ranks are shown, the extreme ones all."
+    values, weight = _residuals(idata, fit, residuals), fit.model.observations.weight
+    order = np.flatnonzero(weight > 0)
+    order = order[np.argsort(values[order])]
+    # A row has one residual however heavy it is, so the band is for Kish's effective count.
+    count = weight.sum() ** 2 / (weight @ weight)
+    rank = count * (np.cumsum(weight[order]) - weight[order] / 2) / weight.sum() + 0.5
+    subsample = ""
+    if len(order) > MOST_ROWS:
+        half = np.geomspace(1, len(order) / 2, MOST_ROWS // 2).round().astype(int)
+        shown = np.union1d(half - 1, len(order) - half)
+        subsample = f"{len(shown):,} of {len(order):,} rows are shown, all extremes among them."
+        order, rank = order[shown], rank[shown]
     low, expected, high = (
         special.ndtri(special.betaincinv(rank, count + 1 - rank, q)) for q in (0.025, 0.5, 0.975)
     )
@@ -49,10 +53,10 @@ def residual_qq(idata: InferenceData, *, residuals: pd.Series | None = None) -> 
     band = "95% range of each point"
     axes.fill_between(expected, low, high, color=OUTER, label=band, rasterized=len(rank) > 300)
     axes.plot(expected[[0, -1]], expected[[0, -1]], color=MODEL, linewidth=1.2, label="expected")
-    dots(axes, expected, ordered[rank - 1], alpha=0.8)
+    dots(axes, expected, values[order], alpha=0.8)
     axes.set(xlabel="normal score", ylabel="residual")
     legend(axes)
-    weighted = "Rows are repeated by their weights." * (fit.model.spec.weights is not None)
+    weighted = "Rows are spaced by their weights." * (fit.model.spec.weights is not None)
     footnote(figure, [weighted, subsample])
     return figure
 

@@ -182,10 +182,11 @@ def _observations(axes: Axes, model: Model, picked: Array, x: Array) -> None:
 def _keep_data_in_view(axes: Axes, y: Array, prior_only: bool) -> str:
     """Bands far wider than the data would squash them to a line."""
     reach = (10 if prior_only else 2) * np.ptp(y)
-    bottom, top = axes.get_ylim()
+    bottom, top = axes.dataLim.intervaly
     if reach == 0 or (bottom >= y.min() - reach and top <= y.max() + reach):
         return ""
-    axes.set_ylim(max(bottom, y.min() - reach), min(top, y.max() + reach))
+    margin = 0.03 * reach
+    axes.set_ylim(max(bottom - margin, y.min() - reach), min(top + margin, y.max() + reach))
     return "The bands go beyond the picture."
 
 
@@ -258,7 +259,7 @@ def _plotting_positions(axes: Axes, fit: Fitted) -> str:
     rank = np.arange(1, len(picked) + 1)
     if len(rank) > 1000:
         rank = np.unique(np.geomspace(1, len(rank), 1000).round().astype(int))
-        subsample += f" {len(rank):,} of {len(picked):,} ranks are shown, the largest all."
+        subsample += f" {len(rank):,} of {len(picked):,} ranks are shown, all the largest among them."
     _observations(axes, fit.model, picked[rank - 1], (len(picked) + 1) / rank)
     censored = " Censored values are ranked at their limits." * bool(
         np.isinf(rows.high - rows.low).any()

@@ -71,6 +71,7 @@ def effect(idata: InferenceData, column: str | None = None, *, prob: float = 0.9
     >>> pb.plots.effect(idata, "income").axes[0].get_yticklabels()[0].get_text()
     'income, per unit'
     """
+    interval_ends(prob)
     tables, remarks = average_effects(idata, None if column is None else [column], prob)
     lines = [min(len(table), MOST_LINES) for table in tables]
     figure, panels = canvas(len(tables), height=(0.5 + 0.24 * sum(lines)) / len(tables) + 0.5)
@@ -109,14 +110,20 @@ def average_effects(
         over = f"a random {len(picked):,} of the fitted rows"
     few = thinned(idata, EFFECT_DRAWS)
     remarks.append(f"Averaged over {over}, with {open_fit(few).size:,} draws.")
-    tables = []
+    tables, refusals = [], []
     for column in columns:
-        table = effects(few, column, rows, prob=prob, progress=False)
+        try:
+            table = effects(few, column, rows, prob=prob, progress=False)
+        except InputError as error:
+            refusals.append(f'"{column}" is left out. {error}')
+            if len(refusals) == len(columns):
+                raise
+            continue
         unit = {"number": ", per unit", "date": ", per day"}.get(types[column], "")
         tables.append(table.set_axis(table.index + unit))
     if any(types[column] in ("label", "flag") for column in columns):
         remarks.append("A factor's levels are set against its first.")
-    return tables, remarks
+    return tables, remarks + refusals
 
 
 def _forest(axes: Axes, table: pd.DataFrame, zero: bool) -> None:

@@ -30,7 +30,7 @@ class Sample:
     def shares(self, values: Array) -> tuple[Array, Array]:
         """For values as (sets, rows): the shares in each bin, and on the two bounds."""
         on_bound = np.stack([values == self.rows.lower, values == self.rows.upper], axis=-1)
-        inside = ~on_bound.any(axis=-1)
+        inside = ~(on_bound[..., 0] | on_bound[..., 1])
         counts = [
             np.histogram(v[own], self.edges)[0] for v, own in zip(values, inside, strict=True)
         ]

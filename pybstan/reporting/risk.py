@@ -85,7 +85,7 @@ def _shares_outside(study: Study, limits: Limits) -> tuple[Array, Array, int]:
     share = np.bincount(kind, weight) / weight.sum()
 
     def work(part: Array) -> Array:
-        law = query.law(part)
+        law = query.fit.law(rows, part)
         outside = (0 if lsl is None else law.prob_below(lsl)) + (0 if usl is None else law.sf(usl))
         return np.broadcast_to(outside, (query.fit.size, len(part)))
 

@@ -4,17 +4,21 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from pybstan.errors import StanError
 
 _running: dict[int, subprocess.Popen[str]] = {}  # by the thread that waits for it
+_allowed: ContextVar[int | None] = ContextVar("cores", default=None)
 
 
 def cores() -> int:
     """The number of cores that this process may use, or `PYBSTAN_CORES` if that is set."""
+    if allowed := _allowed.get():
+        return allowed
     if chosen := os.environ.get("PYBSTAN_CORES", "").strip():
         if not chosen.isdecimal() or int(chosen) < 1:
             raise StanError(f'PYBSTAN_CORES is "{chosen}". Set it to 1 or more, or unset it.')
@@ -22,6 +26,16 @@ def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+@contextmanager
+def using_cores(count: int | None) -> Iterator[None]:
+    """Limit `cores` in this thread, for a worker that shares the machine with others."""
+    token = _allowed.set(count)
+    try:
+        yield
+    finally:
+        _allowed.reset(token)
 
 
 def run(

@@ -169,3 +169,19 @@ def test_bad_input_is_named(call, message, awkward_fit):
 @given(st.text("$\\{}^_a %", min_size=1, max_size=12).filter(str.strip))
 def test_any_name_is_drawn_as_it_is_written(name):
     assert Text()._preprocess_math(plain(name)) == (name, False)
+
+
+def test_the_qq_plot_pairs_sorted_residuals_with_median_normal_scores(fit_of):
+    residuals = pd.Series(np.random.default_rng(0).normal(size=200))
+    figure = pb.plots.residual_qq(fit_of("beta"), residuals=residuals)
+    x, y = figure.axes[0].lines[-1].get_data()
+    assert list(y) == sorted(residuals)
+    assert x == pytest.approx(stats.probplot(residuals, fit=False)[0], abs=0.005)
+
+
+def test_a_predictor_without_a_slope_does_not_hide_the_other_effects():
+    data, options = CASES["beta"].simulate(60, 1).assign(t=range(60)), {"progress": False}
+    idata = pb.fit("y ~ x + I(t > 30.5)", data, bounds=(10, 50), seed=1, **options)
+    figure = pb.plots.effect(idata)
+    assert [axes.get_yticklabels()[0].get_text() for axes in figure.axes] == ["x, per unit"]
+    assert '"t" is left out' in footnote(figure)
