@@ -23,7 +23,8 @@ functions {
              + beta_total(kind, y, weight, own(eta, used, 1), link[1], phi);
     }
     int n = rows(y);
-    vector[n] inside = broadcast(log_inside, n) + beta_rows(kind, y, own(eta, used, 1), link[1], phi);
+    vector[n] inside = broadcast(log_inside, n)
+                       + beta_rows(kind, y, own(eta, used, 1), link[1], phi);
     vector[n] log_lower = broadcast(log_inverse_link(own(eta, used, 3), link[3]), n);
     vector[n] log_upper = log_lower;
     if (both) {

@@ -19,7 +19,8 @@ functions {
     if (kind == exact()) {
       return weighted_sum(weight, log_inside) + beta_total(kind, y, weight, place, link[1], phi);
     }
-    vector[rows(y)] inside = broadcast(log_inside, rows(y)) + beta_rows(kind, y, place, link[1], phi);
+    vector[rows(y)] inside = broadcast(log_inside, rows(y))
+                             + beta_rows(kind, y, place, link[1], phi);
     return intervals_with_masses(y, weight, inside, log_inverse_link(below, 3),
                                  log_inverse_link(above, 3));
   }

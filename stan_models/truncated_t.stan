@@ -14,11 +14,7 @@ functions {
     vector[used[3]] log_beta = lbeta(nu / 2, 0.5);
     real total = -log_kept(y[:, 1], y[:, 2], weight, location, sigma, nu, log_beta);
     if (kind == interval()) {
-      for (i in 1:n) {
-        total += weight[i] * log_student_interval(mu[i], at(sigma, i), at(nu, i), at(log_beta, i),
-                                                  y[i, 3], y[i, 4]);
-      }
-      return total;
+      return total + log_kept(y[:, 3], y[:, 4], weight, location, sigma, nu, log_beta);
     }
     vector[used[3]] log_constant = log_beta + 0.5 * log(nu);
     vector[used[3]] power = 0.5 * (nu + 1);

@@ -117,6 +117,10 @@ class Guess:
         One value, or one per row, to start the search from. None means `centre`.
     prior
         The default prior on the natural scale, for a parameter without a formula.
+    ceiling
+        For a truncated location: the sd that the bounds leave y however large sigma grows.
+    in_total
+        Whether `spread` is that of the whole predictor, which its directions then share.
     """
 
     centre: float
@@ -125,6 +129,8 @@ class Guess:
     noise: float = 1.0
     start: Array | float | None = None
     prior: str | None = None
+    ceiling: float = np.inf
+    in_total: bool = False
 
 
 @dataclass(frozen=True)
@@ -136,7 +142,7 @@ class Noise:
 
     parameter: str
     power: float
-    share: Callable[[float], float]
+    share: Callable[[float], float] = lambda _: 1.0
 
 
 Residuals = Callable[[Array], Array]

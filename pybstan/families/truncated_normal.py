@@ -28,15 +28,27 @@ def features(rows: Observations) -> Array:
     return np.column_stack([rows.lower, rows.upper, low, last])
 
 
+def _ceiling(rows: Observations, fitted: Array, noise: float) -> float:
+    """The sd of y as sigma grows without limit and the means stay: exponential, or flat."""
+    gaps = (fitted - rows.lower, rows.upper - fitted, (rows.upper - rows.lower) / 2)
+    with np.errstate(divide="ignore", over="ignore"):
+        variance = 1 / sum((noise / np.maximum(gap, noise / 2)) ** 2 for gap in gaps)
+    return float(
+        noise * np.sqrt(np.average(variance[rows.weight > 0], weights=rows.weight[rows.weight > 0]))
+    )
+
+
 def guess_location(
-    y: Array, weight: Array, link: Link, residuals: Residuals
+    rows: Observations, y: Array, link: Link, residuals: Residuals
 ) -> tuple[Guess, Array]:
     """A guess of the location's predictor, and the residuals in y's units."""
+    weight = rows.weight
     sd = weighted_sd(y, weight)
     if link.name == "identity":
         left = residuals(y)
         noise = max(weighted_sd(left, weight), 1e-12 * sd)
-        return Guess(np.average(y, weights=weight), 10 * sd, sd, noise, y), left
+        centre, ceiling = np.average(y, weights=weight), _ceiling(rows, y - left, noise)
+        return Guess(centre, 5 * sd, sd, noise, y, ceiling=ceiling), left
     level = np.average(np.abs(y), weights=weight)
     working = np.log(np.maximum(y, level / 100))
     left = y - np.exp(working - residuals(working))
@@ -45,9 +57,9 @@ def guess_location(
 
 
 def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:
-    mu, left = guess_location(rows.typical, rows.weight, links["mu"], residuals)
+    mu, left = guess_location(rows, rows.typical, links["mu"], residuals)
     sigma = max(weighted_sd(left, rows.weight), 1e-12 * weighted_sd(rows.typical, rows.weight))
-    return {"mu": mu, "sigma": positive_guess(sigma, links["sigma"], 2.0, 0.7)}
+    return {"mu": mu, "sigma": positive_guess(sigma, links["sigma"], 1.5, 0.7)}
 
 
 MU, SIGMA = Parameter("mu", REAL, ("identity", "log")), positive("sigma")
@@ -63,8 +75,6 @@ TRUNCATED_NORMAL = Family(
     guess=guess,
     averaged=(2,),
     variance_column=3,
-    # Under heavy truncation only mu / sigma^2 is well known, so mu's variance grows as sigma^4.
-    # At half weight this is also the usual sigma^2 where the bounds cut little.
-    noise=Noise("sigma", 4, lambda _: 0.5),
+    noise=Noise("sigma", 2),
     priors_on=(("tau", "sigma", -2),),
 )

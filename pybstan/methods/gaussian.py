@@ -37,11 +37,7 @@ def whiten(
     found = best.mode if best else target.mode()
     if layout.groups and not layout.model.spec.prior_only:
         # The first sketch was taken at the pilot fit. The mode is a better place for it.
-        values = target.outside_frame(found)
-        around = values.copy()
-        if target.frame is not None:
-            around[target.frame.coordinate] = layout.start[target.frame.coordinate]
-        target.sketch(values, around)
+        target.start_at(found)
         found, others = target.mode(), []
     sound = _fit_curvature(target, found.z[0])
     rivals = [target.whitening.undo(other.z[0]) for other in others]

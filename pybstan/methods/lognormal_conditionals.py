@@ -11,7 +11,7 @@ from scipy import sparse
 
 from pybstan.arrays import Array
 from pybstan.model.edges import edge_levels, within_edges
-from pybstan.model.frame import log_excess_moments, threshold_frame
+from pybstan.model.frame import frame_of, log_excess_moments
 from pybstan.model.layout import Layout
 
 
@@ -35,7 +35,7 @@ class Conditionals:
         model, coordinates = layout.model, layout.coordinates
         location, scale, gap = layout.blocks.values()
         assert location.design is not None and location.basis is not None
-        self.layout, self.frame, self.sigma = layout, threshold_frame(layout), scale.place.start
+        self.layout, self.frame, self.sigma = layout, frame_of(layout), scale.place.start
         self.laws = [None if c.is_constant else c.prior.law.law() for c in coordinates]
         moving = [j for j, c in enumerate(coordinates) if not c.is_constant]
         self.coefficients = [j for j in moving if j < location.place.stop]
@@ -91,10 +91,10 @@ class Conditionals:
         inside = np.tile(self.layout.start, (len(hyper), 1))
         inside[:, self.hyper] = hyper[:, : len(self.hyper)]
         mean, sd = (np.tile(part, (len(hyper), 1)) for part in (self.mean, self.sd))
-        if (frame := self.frame) is None:
+        if not (frame := self.frame).follows:
             return inside, inside.copy(), mean, sd
         excess = frame.node + np.exp(inside[:, frame.coordinate])
-        moved = log_excess_moments(excess, frame.share) - frame.moments
+        moved = log_excess_moments(excess, frame.share) - frame.reference
         response = frame.response[self.coefficients] * ~self.stated[:, None]
         mean += moved[:, :1] * response[:, 0]
         sd *= np.exp(moved[:, 1:] * response[:, 2])

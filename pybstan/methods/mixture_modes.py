@@ -9,8 +9,7 @@ import numpy as np
 
 from pybstan.arrays import Array
 from pybstan.methods.target import Target
-from pybstan.model.laws import law_at, memberships
-from pybstan.model.transport import predictors_at
+from pybstan.model.laws import law_at, memberships, predictors_at
 from pybstan.stan.program import Output
 
 RIVAL_GAP = 6.0

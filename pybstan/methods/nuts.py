@@ -47,7 +47,9 @@ def run(request: Request) -> Result:
             verdict = assess(request.layout.model, result.groups, result.details)
             badness = (len(verdict.problems), -verdict.ess)
             attempts.append((badness, replace(result, problems=verdict.problems)))
-            if not verdict.worth_retrying:
+            # Still smaller steps on trajectories this long would take hours.
+            laborious = plan.full and result.groups["sample_stats"]["n_steps"].mean() > 50
+            if laborious or not verdict.worth_retrying:
                 break
     return min(reversed(attempts), key=lambda attempt: attempt[0])[1]
 

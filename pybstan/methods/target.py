@@ -9,11 +9,12 @@ import numpy as np
 
 from pybstan.arrays import Array
 from pybstan.errors import InputError
-from pybstan.model.frame import frame_data, threshold_frame
+from pybstan.model.frame import Frame, frame_data, frame_of
 from pybstan.model.layout import Layout
+from pybstan.model.sketch import group_data, sketch_groups
 from pybstan.model.stan_priors import prior_data, range_data
 from pybstan.model.stan_rows import row_data
-from pybstan.model.transport import transport_data
+from pybstan.model.widening import widening_data
 from pybstan.progress import Progress
 from pybstan.stan.cache import executable
 from pybstan.stan.program import Output, Program, started
@@ -21,7 +22,7 @@ from pybstan.stan.program import Output, Program, started
 
 @dataclass(frozen=True)
 class Whitening:
-    """The affine map from the sampler's z: `basis` mixes the first coordinates, and then `shift`."""
+    """The affine map from the sampler's z: `basis` mixes its first part, and `shift` is added."""
 
     shift: Array
     basis: Array
@@ -37,16 +38,16 @@ class Whitening:
 
 
 class Target:
-    """The Stan program with a model's data. Setting rows, sketch or whitening rewrites that data."""
+    """The Stan program with a model's data, which new rows, starts or whitening rewrite."""
 
     def __init__(self, layout: Layout, program: Program) -> None:
         self.layout, self.program = layout, program
-        self.frame = threshold_frame(layout)
+        self.frame = frame_of(layout)
         self.whitening = Whitening.none(layout.size)
         self._rest: dict[str, Any] = prior_data(layout) | frame_data(layout, self.frame)
         self._rest |= {"D": layout.size, "G": len(layout.coordinates), "scored": 0}
         self.set_rows()
-        self.sketch(layout.start, layout.start)
+        self._sketch(layout.start, layout.start)
 
     def set_rows(self, rows: Array | None = None, memberships: Array | None = None) -> None:
         """Use all rows or some. With memberships, the target is EM's expected log density."""
@@ -55,10 +56,17 @@ class Target:
         self.program.set_rows(data)
         self._write()
 
-    def sketch(self, start: Array, around: Array) -> None:
-        """Put z = 0 at `start`, and sketch the likelihood around some values."""
-        transport = transport_data(self.layout, around)
-        self._rest |= range_data(self.layout, start, transport.pop("widening")) | transport
+    def start_at(self, found: Output) -> None:
+        """Put z = 0 at a point that Stan has found, and sketch the likelihood around it."""
+        unmoved = frame_data(self.layout, Frame())
+        inside = self._generate(found.z, **unmoved) if self.frame.follows else found.draw
+        self._sketch(inside[0, : self.layout.size], found.draw[0, : self.layout.size])
+
+    def _sketch(self, inside: Array, final: Array) -> None:
+        sketches = sketch_groups(self.layout, inside, final)
+        widening, variances = widening_data(self.layout, inside, sketches)
+        self._rest |= range_data(self.layout, inside, widening) | variances
+        self._rest |= group_data(self.layout, sketches)
         self.whiten(Whitening.none(self.layout.size))
 
     def whiten(self, whitening: Whitening) -> None:
@@ -80,15 +88,6 @@ class Target:
         draws = self._generate(points, scored=int(scored))
         log_density = draws[:, -2] + draws[:, -1]
         return draws, np.where(np.isfinite(draws).all(axis=1), log_density, -np.inf)
-
-    def outside_frame(self, found: Output) -> Array:
-        """A point's values before the threshold's frame has moved them."""
-        draws = (
-            found.draw
-            if self.frame is None
-            else self._generate(found.z, **frame_data(self.layout, None))
-        )
-        return draws[0, : self.layout.size]
 
     def _generate(self, points: Array, **changes: Any) -> Array:
         self._write(**changes)

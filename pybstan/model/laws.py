@@ -8,6 +8,7 @@ import numpy as np
 from pybstan.arrays import Array
 from pybstan.distributions import Distribution
 from pybstan.families.base import Observations
+from pybstan.model.layout import Layout
 from pybstan.model.model import Model
 
 _TINY, _HUGE = 1e-300, 1e300
@@ -32,6 +33,27 @@ def law_of(model: Model, values: Mapping[str, Array], lower: Array, upper: Array
         )
     }
     return model.family.law(**(bounds | dict(values)))
+
+
+def predictors_at(layout: Layout, values: Array) -> dict[str, Array]:
+    """Each parameter's linear predictor on the fitted rows; a threshold is in y's units."""
+    etas = {}
+    for name, block in layout.blocks.items():
+        own, design = values[block.place], block.design
+        if block.parameter.edge:
+            pairs = zip(layout.coordinates[block.place], own, strict=True)
+            own = np.array([c.scale.quantity(value) for c, value in pairs])
+        if design is None:
+            etas[name] = own
+        elif block.basis is None:
+            etas[name] = design.matrix @ own
+        else:
+            etas[name] = (design.matrix - block.basis.mean) @ (block.basis.to_centred @ own)
+            etas[name] += 0 if design.offset is None else design.offset
+    for group in layout.groups:
+        effects = values[group.effects].reshape(-1, group.data.levels).T
+        etas[group.parameter] += group.data.predict(effects)
+    return etas
 
 
 def law_at(model: Model, etas: Mapping[str, Array], lower: Array, upper: Array) -> Distribution:

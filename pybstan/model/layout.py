@@ -8,24 +8,20 @@ from functools import cached_property
 
 import numpy as np
 
-from pybstan.arrays import Array, weighted_sd
+from pybstan.arrays import Array
 from pybstan.errors import InputError
 from pybstan.families.base import Guess, Parameter
-from pybstan.limits import MAX_GROUP_COLUMNS, MAX_GROUP_EFFECTS
-from pybstan.model.coordinates import Coordinate, PriorTerm, Scale
-from pybstan.model.design import INTERCEPT, Design, GroupDesign
+from pybstan.model.coefficients import basis_of, coefficient_coordinates
+from pybstan.model.coordinates import Coordinate
+from pybstan.model.design import Design, GroupDesign
 from pybstan.model.edges import within_edges
 from pybstan.model.model import Model
-from pybstan.model.orthogonal import BOUNDED, DEFAULT, STATED, Basis, orthogonalise, standardise
+from pybstan.model.orthogonal import Basis
 from pybstan.model.pilot import GroupColumns, Pilot
-from pybstan.model.priors import Prior
 from pybstan.model.scalars import scalar_coordinates
+from pybstan.model.spreads import group_columns, spread_coordinates
 from pybstan.model.stated import (
-    coefficient_label,
-    group_prefix,
-    is_correlated,
     stated_priors,
-    with_prior,
 )
 
 
@@ -42,6 +38,8 @@ class Block:
     """The coordinates of a predictor that is 1 in every row."""
     level: Array
     """The coordinates of a predictor that is the guess's centre in every row."""
+    average: Array
+    """The weights on the coordinates that give the predictor's mean over the rows."""
 
 
 @dataclass(frozen=True)
@@ -99,9 +97,9 @@ def lay_out(model: Model) -> Layout:
         for p in model.family.parameters
         if p.name in model.designs and not p.edge
     }
-    bases = {name: _basis(name, design, weight, stated) for name, design in linear.items()}
+    bases = {name: basis_of(name, design, weight, stated) for name, design in linear.items()}
     terms = [
-        (name, group, *_group_columns(name, group, weight, stated))
+        (name, group, *group_columns(name, group, weight, stated))
         for name, design in linear.items()
         # Coarse terms come first: the finer ones' effects are placed given theirs.
         for group in sorted(design.groups, key=lambda group: len(group.level_names))
@@ -130,23 +128,21 @@ def lay_out(model: Model) -> Layout:
     for parameter in model.family.parameters:
         name, guess, first = parameter.name, guesses[parameter.name], len(coordinates)
         if name in linear:
-            own, found = _coefficients(name, pilots[name], guess, stated, model)
+            own, found = coefficient_coordinates(name, pilots[name], guess, stated, model)
             effects += found
         else:
             own = scalar_coordinates(parameter, guess, stated, model)
         if parameter.exceeds:
             own[0] = replace(own[0], after=blocks[parameter.exceeds].place.start)
         coordinates += own
-        constant, level = np.ones(len(own)), np.full(len(own), guess.centre)
-        if pilot := pilots.get(name):
-            constant, level = pilot.project(1.0), pilot.project(guess.centre - pilot.offset)
         place = slice(first, len(coordinates))
+        summaries = _summaries(pilots.get(name), guess, len(own))
         blocks[name] = Block(
-            parameter, model.designs.get(name), bases.get(name), guess, place, constant, level
+            parameter, model.designs.get(name), bases.get(name), guess, place, *summaries
         )
 
     spreads = [
-        _spreads(name, group, to_user, guesses[name], start, stated, model)
+        spread_coordinates(name, group, to_user, guesses[name], start, stated, model)
         for (name, group, _, to_user), start in zip(terms, effects, strict=True)
     ]
     end = len(coordinates) + sum(map(len, spreads))
@@ -159,94 +155,12 @@ def lay_out(model: Model) -> Layout:
     return Layout(model, _in_order(coordinates), blocks, tuple(groups))
 
 
-def _basis(name: str, design: Design, weight: Array, stated: dict[str, Prior]) -> Basis:
-    priors = [stated.get(coefficient_label(name, column)) for column in design.columns]
-    roles = [DEFAULT if p is None else STATED if p.location_scale else BOUNDED for p in priors]
-    return orthogonalise(design, weight, np.array(roles), name)
-
-
-def _coefficients(
-    name: str, pilot: Pilot, guess: Guess, stated: dict[str, Prior], model: Model
-) -> tuple[list[Coordinate], list[Array]]:
-    """A predictor's coordinates, and the pilot's group effects."""
-    rough = guess.centre if guess.start is None else guess.start
-    start, effects, _ = pilot.fit(np.broadcast_to(rough, len(pilot.weight)))
-    centre = pilot.project(guess.centre - pilot.offset)
-    step = min(guess.noise / np.sqrt(model.likelihood_weight.sum() + 1e-9), guess.spread)
-    coordinates = []
-    for j, column in enumerate(model.designs[name].columns):
-        label = coefficient_label(name, column)
-        prior = PriorTerm(Prior("normal", (centre[j], guess.spread)), Scale())
-        one = Coordinate(label, Scale(), prior, start[j], step / np.sqrt(pilot.gram[j, j]))
-        if label in stated:
-            one = with_prior(one, stated[label], Scale(), None, model)
-        coordinates.append(one.started_inside())
-    # The free coefficients make up for what a bounded one could not do.
-    free = np.array([c.is_free for c in coordinates])
-    moved = np.array([c.start for c in coordinates]) - start
-    if moved.any() and free.any():
-        start[free] -= np.linalg.solve(pilot.gram[np.ix_(free, free)], pilot.gram[free] @ moved)
-        coordinates = [
-            replace(c, start=start[j]) if free[j] else c for j, c in enumerate(coordinates)
-        ]
-    return coordinates, effects
-
-
-def _group_columns(
-    name: str, group: GroupDesign, weight: Array, stated: dict[str, Prior]
-) -> tuple[GroupColumns, Array]:
-    assert group.levels is not None
-    by, levels, width = group.term.name, len(group.level_names), len(group.columns)
-    if levels < 2:
-        raise InputError(f'The grouping "{by}" is constant: it has one level. Remove its term.')
-    if width > MAX_GROUP_COLUMNS or levels * width > MAX_GROUP_EFFECTS:
-        raise InputError(
-            f'The grouping "{by}" has {levels:,} levels with {width} effects each; the limits are '
-            f"{MAX_GROUP_COLUMNS} effects a level and {MAX_GROUP_EFFECTS:,} in all. If it is an "
-            "ID, remove its term; otherwise use fewer effects or coarser groups."
-        )
-    intercept = group.columns[0] == INTERCEPT
-    orthogonalise(Design(group.columns, group.matrix, None, ()), weight, np.zeros(width), name)
-    # A default prior is about the effects at the mean predictors, so that shifting x changes
-    # nothing. A stated one is about the effects at x = 0.
-    prefix = group_prefix(name, group)
-    about_zero = {f"{prefix}_sd[{INTERCEPT}]", f"{prefix}_corr"} & set(stated)
-    to_user = standardise(
-        group.matrix, weight, intercept and is_correlated(group) and not about_zero
-    )
-    return GroupColumns(group.levels.codes.astype(int), levels, group.matrix @ to_user), to_user
-
-
-def _spreads(
-    name: str,
-    group: GroupDesign,
-    to_user: Array,
-    guess: Guess,
-    effects: Array,
-    stated: dict[str, Prior],
-    model: Model,
-) -> list[Coordinate]:
-    """The coordinates of a term's log sds, then of its partial correlations."""
-    prefix, (levels, width) = group_prefix(name, group), effects.shape
-    step = 1.0 if model.spec.prior_only else 1 / np.sqrt(levels)
-    coordinates = []
-    for j, column in enumerate(group.columns):
-        label, scale = f"{prefix}_sd[{column}]", Scale("log", slope=to_user[j, j])
-        about = f"{label} at the mean predictors" if to_user[j, j + 1 :].any() else None
-        prior = PriorTerm(Prior("student_t", (4, 0, guess.unit * scale.slope)), scale, about=about)
-        sd = max(weighted_sd(effects[:, j], np.ones(levels)), 0.1 * min(guess.noise, guess.unit))
-        one = Coordinate(label, scale, prior, np.log(sd), step)
-        if label in stated:
-            one = with_prior(one, stated[label], scale, None, model)
-        coordinates.append(one)
-    if is_correlated(group):
-        lkj = stated.get(f"{prefix}_corr", Prior("lkj", (2,)))
-        for _, k in zip(*np.tril_indices(width, -1), strict=True):
-            # Independent betas on the partial correlations make the LKJ law (Lewandowski 2009).
-            shape = lkj.arguments[0] + (width - 2 - k) / 2
-            prior = PriorTerm(Prior("beta", (shape, shape)), Scale("logit"))
-            coordinates.append(Coordinate(f"{prefix}_corr", Scale("logit"), prior, 0.0, 2 * step))
-    return coordinates
+def _summaries(pilot: Pilot | None, guess: Guess, size: int) -> tuple[Array, Array, Array]:
+    """A block's `constant`, `level` and `average`."""
+    if pilot is None:
+        return np.ones(size), np.full(size, guess.centre), np.full(size, 1 / size)
+    constant = pilot.project(1.0)
+    return constant, pilot.project(guess.centre - pilot.offset), pilot.gram @ constant
 
 
 def _in_order(coordinates: list[Coordinate]) -> tuple[Coordinate, ...]:

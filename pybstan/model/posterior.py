@@ -63,7 +63,7 @@ def posterior_dataset(layout: Layout, draws: Array) -> xr.Dataset:
         prefix, names = storable(group_prefix(group.parameter, group.design)), group.design.columns
         shape, term = (*draws.shape[:2], len(names), -1), {f"{prefix}_term": names}
         factor = draws[..., end : end + len(names) ** 2].reshape(shape)
-        # A threshold's frame moves the log sds after Stan has made this factor from them.
+        # The frame moves the log sds after Stan has made this factor from them.
         growth = np.exp(draws[..., group.sds]) / np.linalg.norm(factor, axis=3)
         factor = group.to_user @ (growth[..., None] * factor)
         end += len(names) ** 2

@@ -49,7 +49,9 @@ real log_beta_interval(real a, real b, real log_beta, data real low, data real h
 }
 
 real log_beta_tail(real a, real b, real log_beta, data real t, int below) {
-  if (below) return log_lower_tail(a, b, inv_logit(t), log_inv_logit(t), log1m_inv_logit(t), log_beta);
+  if (below) {
+    return log_lower_tail(a, b, inv_logit(t), log_inv_logit(t), log1m_inv_logit(t), log_beta);
+  }
   return log_lower_tail(b, a, inv_logit(-t), log1m_inv_logit(t), log_inv_logit(t), log_beta);
 }
 

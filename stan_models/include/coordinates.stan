@@ -68,32 +68,45 @@ tuple(vector, real) global_values(vector u, vector variances, data matrix stretc
 }
 
 /**
- * Move coefficients and scales with the mean and sd of log(y - threshold), which takes out their
- * ridge with the threshold. A few weighted nodes stand for y.
+ * How far the frame has moved: its rise, and the log of its gain.
  *
- * @param moments the mean and log sd at which nothing moves
- * @param frame each value's change with the mean, its change with the log sd, whether it is
- *   scaled by the sd, and about which value
+ * Kind 1 follows the mean and sd of log(y - threshold); a few weighted nodes stand for y.
+ * Kind 2 follows sigma^2 / Var(y) under truncation, which is 1 while the bounds cut nothing and
+ * grows as sigma^2 once sigma passes exp(reference[1]).
+ */
+tuple(real, real) frame_motion(vector value, int kind, data vector node, data vector share,
+                               array[] int coordinate, data vector reference) {
+  vector[size(share)] logged;
+  for (i in 1:size(share)) {
+    logged[i] = kind == 1 ? log(node[i] + exp(value[coordinate[i]])) : value[coordinate[i]];
+  }
+  real centre = dot_product(share, logged);
+  if (kind == 2) return (0.0, 0.5 * log1p_exp(4 * (centre - reference[1])) - reference[2]);
+  real spread = 0;
+  for (i in 1:size(share)) spread += share[i] * square(logged[i] - centre);
+  return (centre - reference[1], 0.5 * log(spread) - reference[2]);
+}
+
+/**
+ * Move the values with the frame. That takes out their ridge with a threshold, or with sigma.
+ *
+ * @param kind as in frame_motion, or 0 for no frame
+ * @param frame each value's change with the rise, its change with the log gain, whether it is
+ *   scaled by the gain, and about which value
  * @param stated how many scaled values have a prior on their final scale
  */
-tuple(vector, real) move_frame(vector value, data vector node, data vector share,
-                               array[] int log_gap, data vector moments, data matrix frame,
+tuple(vector, real) move_frame(vector value, int kind, data vector node, data vector share,
+                               array[] int coordinate, data vector reference, data matrix frame,
                                data real stated) {
-  if (size(node) == 0) return (value, 0.0);
-  vector[size(node)] logged;
-  for (i in 1:size(node)) logged[i] = log(node[i] + exp(value[log_gap[i]]));
-  real centre = dot_product(share, logged);
-  real spread = 0;
-  for (i in 1:size(node)) spread += share[i] * square(logged[i] - centre);
-  real log_gain = 0.5 * log(spread) - moments[2];
-  real growth = expm1(log_gain);
-  real rise = centre - moments[1];
+  if (kind == 0) return (value, 0.0);
+  tuple(real, real) motion = frame_motion(value, kind, node, share, coordinate, reference);
+  real growth = expm1(motion.2);
   vector[size(value)] moved = value;
   for (j in 1:rows(frame)) {
-    moved[j] += rise * frame[j, 1] + log_gain * frame[j, 2]
+    moved[j] += motion.1 * frame[j, 1] + motion.2 * frame[j, 2]
                 + growth * frame[j, 3] * (value[j] - frame[j, 4]);
   }
-  return (moved, stated * log_gain);
+  return (moved, stated * motion.2);
 }
 
 /** Append the coefficients of the predictors that keep their own sparse columns. */

@@ -23,7 +23,7 @@ real log_lower_tail(real a, real b, real x, real log_x, real log1m_x, real log_b
     fraction *= change;
     // At a whole b the fraction ends early, but its derivative does not.
     if (b > m - 1e-3 && b < m + 1e-3) at_least = m + 40;
-    if (m >= at_least && change > 1 - 1e-13 && change < 1 + 1e-13) break;
+    if (is_nan(change) || (m >= at_least && change > 1 - 1e-13 && change < 1 + 1e-13)) break;
   }
   return a * log_x + b * log1m_x - log_beta + log(fraction / a);
 }

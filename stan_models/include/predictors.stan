@@ -1,3 +1,4 @@
+/** Whether a predictor can differ between rows. */
 int varies(array[] int span) {
   return span[3] + span[5] + span[6] > 0;
 }

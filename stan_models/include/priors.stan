@@ -40,13 +40,15 @@ real normal_priors(vector value, array[] int coordinate, data vector mean, data 
   return -0.5 * squares;
 }
 
-/** Priors on linear functions of the values before, or after, the threshold's frame. */
+/** Priors on linear functions of the values before, or after, the frame. */
 real other_priors(vector before, vector after, data matrix of_before, data matrix of_after,
                   array[,] int prior, data matrix arg) {
   if (size(prior) == 0) return 0;
   vector[size(prior)] first = of_before * head(before, size(before));
   vector[size(prior)] second = of_after * head(after, size(before));
   real total = 0;
-  for (r in 1:size(prior)) total += linked_prior(first[r] + second[r], prior[r, 1], prior[r, 2], arg[r]);
+  for (r in 1:size(prior)) {
+    total += linked_prior(first[r] + second[r], prior[r, 1], prior[r, 2], arg[r]);
+  }
   return total;
 }

@@ -49,13 +49,14 @@ data {
   array[D - G + 1] int<lower=1> coupling_row;
   matrix[T, 1 + V] sharpness;
 
-  // The frame that moves with a threshold; see move_frame.
+  // The frame that moves with a threshold or with sigma; see move_frame.
+  int<lower=0, upper=2> frame_kind;
   int<lower=0> Q;
   vector[Q] node;
   vector[Q] node_share;
   array[Q] int<lower=1, upper=G> node_coordinate;
-  vector[2] node_moments;
-  matrix[Q > 0 ? D : 0, 4] frame;
+  vector[2] frame_reference;
+  matrix[frame_kind > 0 ? D : 0, 4] frame;
   real frame_stated;
 
   // Priors: normal ones on single coordinates, and R others on linear functions of them.

@@ -7,11 +7,10 @@ import pandas as pd
 import pytest
 
 from pybstan.methods.target import open_target
-from pybstan.model.laws import law_at
+from pybstan.model.laws import law_at, predictors_at
 from pybstan.model.layout import lay_out
 from pybstan.model.model import prepare
 from pybstan.model.spec import checked_spec
-from pybstan.model.transport import predictors_at
 from pybstan.progress import progress_bar
 from pybstan.stan.cache import programs
 from tests.cases import CASES

@@ -1,0 +1,155 @@
+"""A Gaussian sketch of the likelihood in the group effects, from which Stan places them.
+
+See ``stan_models/include/groups.stan``. Nothing here can change the posterior, only the speed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pybstan.arrays import Array
+from pybstan.model.laws import law_at, predictors_at
+from pybstan.model.layout import GroupBlock, Layout
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """One group term's Gaussian.
+
+    Attributes
+    ----------
+    information
+        The curvature, as (levels, effects, effects).
+    score, coupling
+        The slope where all values are zero, and the sparse matrix by which they lower it.
+    mimicked
+        For each effect, which of the predictor's coefficients it can stand in for.
+    """
+
+    information: Array
+    score: Array
+    coupling: Any
+    mimicked: list[Array]
+    typical_information: float
+
+
+def sketch_groups(layout: Layout, inside: Array, final: Array) -> list[Sketch]:
+    """Every term's sketch around a point, given by its values inside the frame and after it."""
+    etas = predictors_at(layout, final) if layout.groups else {}
+    sketches = []
+    for name, block in layout.blocks.items():
+        if groups := [group for group in layout.groups if group.parameter == name]:
+            assert block.basis is not None and block.design is not None
+            score, curvature = _derivatives(layout, etas, name)
+            gain = np.exp((final - inside)[groups[0].sds.start])
+            columns = block.basis.columns(block.design.matrix)
+            sketches += _term_sketches(
+                layout, groups, columns, gain * score, gain**2 * curvature, inside
+            )
+    return sketches
+
+
+def group_data(layout: Layout, sketches: Sequence[Sketch]) -> dict[str, Any]:
+    """The data of Stan's `place_groups`. Its indices start at 1."""
+    terms, first_information, first_factor = [], 1, 1
+    for group, sketch in zip(layout.groups, sketches, strict=True):
+        partials = group.partials.stop - group.partials.start
+        places = [group.sds.start + 1, partials, group.effects.start + 1]
+        terms.append([*group.start.shape, *places, first_information, first_factor])
+        first_information += sketch.information.size
+        first_factor += group.to_user.size
+    coupling = sparse.vstack(
+        [sparse.csr_array((0, layout.size)), *(s.coupling for s in sketches)], "csr"
+    )
+    return {
+        "T": len(terms),
+        "term": np.array(terms, int),
+        "F": layout.factor_size,
+        "H": first_information - 1,
+        "information": np.concatenate([[], *(s.information.ravel(order="F") for s in sketches)]),
+        "group_score": np.concatenate([[], *(s.score for s in sketches)]),
+        "M": coupling.nnz,
+        "coupling": coupling.data,
+        "coupling_column": coupling.indices + 1,
+        "coupling_row": coupling.indptr + 1,
+    }
+
+
+def _derivatives(layout: Layout, etas: dict[str, Array], name: str) -> tuple[Array, Array]:
+    """Each row's slope and downward curvature of the log-likelihood in one predictor."""
+    model, rows = layout.model, layout.model.observations
+    if model.spec.prior_only:
+        return np.zeros(len(rows.y)), np.zeros(len(rows.y))
+    step = layout.blocks[name].guess.noise * (0.05 if model.family.smooth else 0.5)
+    with np.errstate(all="ignore"):
+        down, level, up = (
+            rows.log_likelihood(
+                law_at(model, etas | {name: etas[name] + k * step}, rows.lower, rows.upper)
+            )
+            for k in (-1, 0, 1)
+        )
+        slope, bend = (up - down) / (2 * step), (2 * level - up - down) / step**2
+        weight = model.likelihood_weight
+        known = np.isfinite(slope + bend)
+        return np.where(known, weight * slope, 0), np.where(known, weight * np.maximum(bend, 0), 0)
+
+
+def _mimicked(group: GroupBlock, columns: Array) -> list[Array]:
+    """For each of a term's effects, which of the predictor's columns it can mimic."""
+    data = group.data
+    squares = np.einsum("jaa->ja", data.information(np.ones(len(columns)))) + 1e-300
+    explained = [(data.sums(x) ** 2 / squares).sum(axis=0) / (x @ x) for x in columns.T]
+    return list(np.transpose(explained) > 0.7)
+
+
+def _term_sketches(
+    layout: Layout,
+    groups: list[GroupBlock],
+    columns: Array,
+    score: Array,
+    curvature: Array,
+    values: Array,
+) -> list[Sketch]:
+    """Each term's information, score at zero, and coupling, with the later terms integrated out."""
+    count, place = len(score), layout.blocks[groups[0].parameter].place
+    parts = [sparse.csr_array(columns)]
+    for group in groups:
+        data, width = group.data, group.data.columns.shape[1]
+        index = data.codes[:, None] + data.levels * np.arange(width)
+        pointer = np.arange(count + 1) * width
+        parts.append(
+            sparse.csr_array(
+                (data.columns.ravel(), index.ravel(), pointer), (count, data.levels * width)
+            )
+        )
+    design = sparse.hstack(parts, format="csr")
+    coordinate = np.r_[place, groups[0].effects.start : groups[-1].effects.stop]
+    joint, slope = (design.T @ design.multiply(curvature[:, None])).tocsr(), design.T @ score
+    sketches = []
+    for group in reversed(groups):
+        levels, width = group.data.levels, group.data.columns.shape[1]
+        first = joint.shape[0] - levels * width
+        cell = np.arange(levels)[:, None, None] + levels * np.arange(width)
+        row, column = (a.ravel() for a in np.broadcast_arrays(cell.transpose(0, 2, 1), cell))
+        information = np.asarray(joint[first + row, first + column]).reshape(levels, width, width)
+        strength, axes = np.linalg.eigh(information)
+        information = (axes * np.maximum(strength, 0)[:, None]) @ axes.transpose(0, 2, 1)
+        coupling, effects = joint[first:, :first], values[group.effects]
+        own = sparse.csr_array((information.ravel(), (row, column)))
+        at_zero = slope[first:] + own @ effects + coupling @ values[coordinate[:first]]
+        placed = sparse.csr_array(
+            (coupling.data, coordinate[coupling.indices], coupling.indptr),
+            (len(effects), layout.size),
+        )
+        typical = np.median(group.data.information(curvature)[:, 0, 0])
+        sketches.append(Sketch(information, at_zero, placed, _mimicked(group, columns), typical))
+        if group is not groups[0]:
+            precision = np.exp(-2 * np.maximum(values[group.sds], -100))
+            inverse = np.linalg.inv(information + np.diag(precision))
+            absorbed = coupling.T @ sparse.csr_array((inverse.ravel(), (row, column)))
+            slope = slope[:first] - absorbed @ (slope[first:] - precision.repeat(levels) * effects)
+            joint = (joint[:first, :first] - absorbed @ coupling).tocsr()
+    return sketches[::-1]
