@@ -123,7 +123,9 @@ def special_columns(spec: Spec) -> dict[str, ColumnType]:
     numbers = (response, *spec.bound_columns, spec.weights, spec.resolution)
     types: dict[str, ColumnType] = {name: "number" for name in numbers if isinstance(name, str)}
     if spec.censored in types:
-        raise InputError(f'censored= needs a column of "left", "right" and "none", not "{spec.censored}".')
+        raise InputError(
+            f'censored= needs a column of "left", "right" and "none", not "{spec.censored}".'
+        )
     return types | ({} if spec.censored is None else {spec.censored: "label"})
 
 

@@ -1,0 +1,79 @@
+# Every target sets up what it needs, in .venv and in pybstan's cache.
+
+BASE_PYTHON ?= python3
+VENV ?= .venv
+PYTHON := $(VENV)/bin/python
+READY := $(VENV)/.ready
+DEV := $(VENV)/.dev
+SEED ?= 1
+
+.PHONY: help setup test lint format check-install bench timings calibration methods robustness clean
+
+help:
+	@echo 'make demo         fit a real data set and write its report'
+	@echo 'make test         run the tests (lint, format and check-install go with it)'
+	@echo 'make fits         rebuild the worked examples (fit-NAME for one)'
+	@echo 'make paper        redraw the figures of Dedecius and Ettler'
+	@echo 'Long studies: bench, timings, calibration, methods, robustness'
+
+$(READY): pyproject.toml
+	$(BASE_PYTHON) -m venv $(VENV)
+	$(PYTHON) -m pip install --quiet --editable .
+	touch $@
+
+$(DEV): $(READY)
+	$(PYTHON) -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+setup: $(READY)
+	$(PYTHON) -m pybstan setup
+
+test: $(DEV) setup
+	$(PYTHON) -m pytest -q -n auto --maxprocesses 8 --dist worksteal $(TESTS)
+
+lint: $(DEV)
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m mypy
+
+format: $(DEV)
+	$(PYTHON) -m ruff format
+	$(PYTHON) -m ruff check --fix
+
+check-install: $(DEV)
+	bash .ci/check-install $(PYTHON)
+
+# The peers live under output/, outside the package's dependencies. brms needs micromamba.
+PEERS := output/peers
+
+$(PEERS)/r/bin/Rscript:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(PEERS)/r" -c conda-forge r-brms r-jsonlite
+
+$(PEERS)/bambi/bin/python:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(PEERS)/bambi" -c conda-forge python=3.12 pip
+	$@ -m pip install --quiet bambi nutpie
+
+bench: $(DEV) $(PEERS)/r/bin/Rscript $(PEERS)/bambi/bin/python
+	$(PYTHON) -m benchmarks.peers --seed $(SEED) $(ARGS) \
+		--rscript $(PEERS)/r/bin/Rscript --python $(PEERS)/bambi/bin/python
+
+timings: $(DEV) setup
+	$(PYTHON) -m benchmarks.plain_stan --seed $(SEED)
+	$(PYTHON) -m benchmarks.features --seed $(SEED)
+	$(PYTHON) -m benchmarks.scaling --seed $(SEED)
+	$(PYTHON) -m benchmarks.cluster
+
+calibration: $(DEV)
+	$(PYTHON) -m benchmarks.calibration $(ARGS)
+
+methods: $(DEV)
+	$(PYTHON) -m benchmarks.methods $(ARGS)
+
+robustness: $(DEV)
+	$(PYTHON) -m benchmarks.groups
+	$(PYTHON) -m benchmarks.random_models
+
+clean:
+	rm -rf output dist
+
+include examples/fits.mk
