@@ -259,7 +259,9 @@ def _plotting_positions(axes: Axes, fit: Fitted) -> str:
     rank = np.arange(1, len(picked) + 1)
     if len(rank) > 1000:
         rank = np.unique(np.geomspace(1, len(rank), 1000).round().astype(int))
-        subsample += f" {len(rank):,} of {len(picked):,} ranks are shown, all the largest among them."
+        subsample += (
+            f" {len(rank):,} of {len(picked):,} ranks are shown, all the largest among them."
+        )
     _observations(axes, fit.model, picked[rank - 1], (len(picked) + 1) / rank)
     censored = " Censored values are ranked at their limits." * bool(
         np.isinf(rows.high - rows.low).any()
