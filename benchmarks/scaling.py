@@ -79,7 +79,8 @@ def updating(seed: int) -> str:
 def gibbs(seed: int) -> str:
     formula, data, options = simulate("ln3", 2000, 0, seed)
     idata = pb.fit(formula, data, method="gibbs", seed=seed, progress=False, **options)
-    return f"Gibbs on 2,000 rows: the threshold's bulk ESS is {pb.summary(idata)['ess_bulk']['threshold']:.0f}"
+    ess = pb.summary(idata).loc["threshold", "ess_bulk"]
+    return f"Gibbs on 2,000 rows: the threshold's bulk ESS is {ess:.0f}"
 
 
 JOBS = {

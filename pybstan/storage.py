@@ -105,8 +105,12 @@ def load(path: FilePath) -> InferenceData:
 
 
 def _read(file: Path) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
-    with xr.open_datatree(file.resolve(), engine="h5netcdf", phony_dims="sort") as tree:
-        attrs = dict(tree.attrs)
+    # Microseconds, unless the file has finer times, reach dates before 1678 too.
+    times = xr.coders.CFDatetimeCoder(time_unit="us")
+    with xr.open_datatree(
+        file.resolve(), engine="h5netcdf", phony_dims="sort", decode_times=times
+    ) as tree:
+        attrs = {str(name): value for name, value in tree.attrs.items()}
         read_record(attrs)
         groups = groups_of(tree)
         return {name: groups[name].load() for name in groups if name not in POINTWISE_GROUPS}, attrs

@@ -32,7 +32,7 @@ def _ceiling(rows: Observations, fitted: Array, noise: float) -> float:
     """The sd of y as sigma grows without limit and the means stay: exponential, or flat."""
     gaps = (fitted - rows.lower, rows.upper - fitted, (rows.upper - rows.lower) / 2)
     with np.errstate(divide="ignore", over="ignore"):
-        variance = 1 / sum((noise / np.maximum(gap, noise / 2)) ** 2 for gap in gaps)
+        variance = 1 / np.sum((noise / np.maximum(gaps, noise / 2)) ** 2, axis=0)
     return float(
         noise * np.sqrt(np.average(variance[rows.weight > 0], weights=rows.weight[rows.weight > 0]))
     )

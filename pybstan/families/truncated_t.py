@@ -20,12 +20,12 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     robust = 1.4 * float(weighted_quantile(np.abs(left), rows.weight, 0.5))
     sigma = max(robust, 0.05 * weighted_sd(left, rows.weight), 1e-12 * weighted_sd(y, rows.weight))
     if links["mu"].name == "identity":
-        # Far outside the bounds, a t's tail looks the same whatever mu is. The few rows of a
-        # level cannot rule that out, so the prior must.
-        mu = replace(mu, spread=4 * mu.unit, in_total=True)
+        # Far outside the bounds, a t's tail looks the same whatever mu is. Few rows cannot
+        # rule that out, so these priors are narrower than the normal's.
+        mu = replace(mu, spread=3 * mu.unit, in_total=True)
     return {
         "mu": mu,
-        "sigma": positive_guess(sigma, links["sigma"], 1.5, 1.0),
+        "sigma": positive_guess(sigma, links["sigma"], 0.6, 1.0),
         "nu": replace(positive_guess(9.0, links["nu"], 1.0, 5.0), prior="gamma(2, 0.1)"),
     }
 

@@ -98,7 +98,8 @@ def _mixing_problems(table: pd.DataFrame, more: str) -> list[str]:
 
     if (bad := table["r_hat"] > MAX_R_HAT).any():
         problems.append(
-            f"The chains disagree: R-hat is over {MAX_R_HAT} for {worst(table['r_hat'], bad, 3)}. {more}"
+            f"The chains disagree: R-hat is over {MAX_R_HAT} for "
+            f"{worst(table['r_hat'], bad, 3)}. {more}"
         )
     ess = table[["ess_bulk", "ess_tail"]].min(axis=1)
     if (bad := ess < MIN_ESS).any():
@@ -145,10 +146,12 @@ def _approximation_problems(details: Mapping[str, Any]) -> list[str]:
     if not details.get("k_hat", 0) <= MAX_K_HAT:
         problems.append(
             f"The approximation misses part of the posterior: its Pareto k-hat is "
-            f"{details['k_hat']:.2f}, over {MAX_K_HAT}, and its intervals may be too narrow. {USE_NUTS}"
+            f"{details['k_hat']:.2f}, over {MAX_K_HAT}, and its intervals may be too "
+            f"narrow. {USE_NUTS}"
         )
     if details.get("rival_modes"):
         problems.append(
-            f"The posterior has several modes of similar height, and this method sees one. {USE_NUTS}"
+            "The posterior has several modes of similar height, and this method sees one. "
+            f"{USE_NUTS}"
         )
     return problems

@@ -11,6 +11,7 @@ from pybstan.arrays import Array
 from pybstan.methods.base import Request
 from pybstan.methods.mixture_modes import Climb, climb_from_starts
 from pybstan.methods.target import Target, Whitening
+from pybstan.stan.program import Output
 
 DENSE_LIMIT = 100
 """Up to this many coordinates all are whitened. Group effects are nearly white as they are."""
@@ -31,7 +32,8 @@ def whiten(
 ) -> LaplaceFit:
     """Find the mode and whiten the target around it."""
     request.progress.stage("Finding the mode")
-    layout, best, others = target.layout, None, []
+    layout, best = target.layout, None
+    others: list[Output] = []
     if layout.model.family.partition and not layout.model.spec.prior_only:
         best, others = climb_from_starts(target, request.rng, em_starts, em_iterations)
     found = best.mode if best else target.mode()

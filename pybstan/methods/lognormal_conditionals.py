@@ -113,7 +113,7 @@ class Conditionals:
 
     def _normal(self, hyper: Array) -> _Normal:
         # Far proposals are refused below; this keeps their arithmetic finite.
-        far = (np.abs(hyper - self.start) > 25).any(axis=1)
+        far = np.abs(hyper - self.start).max(axis=1) > 25
         inside, values, mean, sd = self._framed(np.where(far[:, None], self.start, hyper))
         count, dense = len(self.coefficients), self.dense
         logged, tau = self._logged(values), np.exp(-2 * values[:, [self.sigma]])

@@ -113,7 +113,9 @@ def _attempt(target: Target, request: Request, plan: Plan, starts: Array) -> Res
     )
     if not np.isfinite(output.draw).all():
         raise InputError("Some draws overflowed. State narrower priors for the scale parameters.")
-    stats = {name: output.stats[own].astype(kind) for own, (name, kind) in _STATS.items()}
+    stats: dict[str, Array] = {
+        name: output.stats[own].astype(kind) for own, (name, kind) in _STATS.items()
+    }
     return result_of(request, output.draw, stats, tuning=plan.name, max_depth=depth)
 
 

@@ -135,7 +135,8 @@ def _evaluate(variable: Variable, scope: Scope) -> Array | pd.Categorical:
             )
         if len(levels) > MAX_LEVELS or len(levels) == scope.weight.sum() > 20:
             raise InputError(
-                f'"{label}" has {len(levels):,} levels in {len(value):,} rows ({listing(levels, 3)}), '
+                f'"{label}" has {len(levels):,} levels in {len(value):,} rows '
+                f"({listing(levels, 3)}), "
                 f"too many for a factor; the limit is {MAX_LEVELS:,}. If it is an ID, remove it "
                 f"from the formula. If it marks groups, write (1 | {label})."
             )

@@ -106,7 +106,7 @@ class Scope:
         return self._finite(value, node)
 
     def _finite(self, value: Array, node: ast.expr) -> Array:
-        bad = ~np.isfinite(value).reshape(len(value), int(np.prod(value.shape[1:]))).all(axis=1)
+        bad = np.asarray(~np.isfinite(value).all(axis=tuple(range(1, value.ndim))))
         if bad.any():
             name = next((n for n in column_names(node) if n in self.table), self.table.columns[0])
             raise InputError(

@@ -46,7 +46,7 @@ class Record:
     variables
         Each column's variable in `observed_data` or `constant_data`.
     index
-        The index levels: name, variable and time zone.
+        The index levels: name, variable and, for times, their dtype.
     discount
         The variable that holds how much each row still counts, if rows are being forgotten.
     """
@@ -88,7 +88,7 @@ def _from_content(content: dict[str, Any]) -> Record:
 
     def prior(fields: dict[str, Any]) -> PriorInForce:
         scales = fields["scales"] and tuple(Scale(**scale) for scale in fields["scales"])
-        return PriorInForce(**(tupled(fields) | {"scales": scales}))
+        return PriorInForce(**tupled(fields | {"scales": scales}))
 
     return Record(
         Spec(**tupled(content["spec"])),

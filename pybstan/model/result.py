@@ -25,7 +25,8 @@ def inference_data(groups: dict[str, xr.Dataset], attrs: dict[str, Any]) -> Infe
         warnings.simplefilter("ignore")
         import arviz
 
-        return arviz.InferenceData(attrs=attrs, **groups)
+        container: Any = arviz.InferenceData
+        return container(attrs=attrs, **groups)
 
 
 def groups_of(idata: InferenceData) -> dict[str, xr.Dataset]:

@@ -1,5 +1,6 @@
 """The rows and predictors as Stan data: repeated rows merged, sorted by kind, cut into shards."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -86,7 +87,7 @@ def _shards(kinds: Array) -> list[tuple[int, int, int]]:
         *np.unique(kinds, return_index=True, return_counts=True), strict=True
     ):
         ends = first + np.linspace(0, count, -(-count // SHARD_ROWS) + 1).astype(int)
-        shards += [(kind, start + 1, stop) for start, stop in zip(ends[:-1], ends[1:], strict=True)]
+        shards += [(kind, start + 1, stop) for start, stop in pairwise(ends)]
     return shards
 
 
@@ -144,7 +145,7 @@ def _predictors(layout: Layout, rows: Array) -> dict[str, Any]:
 
 
 def _split(block: Block, rows: Array) -> tuple[Array, Array, Array | None]:
-    """A predictor's dense columns and sparse ones; with sparse ones, the lift to their coefficients."""
+    """A predictor's dense and sparse columns and, with sparse ones, the lift to coefficients."""
     design, basis, nothing = block.design, block.basis, np.empty((len(rows), 0))
     if design is None or design.columns == (INTERCEPT,):
         return nothing, nothing, None

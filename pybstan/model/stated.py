@@ -82,7 +82,8 @@ def with_prior(
     if not possible:
         ends = np.sort(scale.quantity(np.array([coordinate.low, coordinate.high])))
         raise InputError(
-            f'The support of the prior {law} excludes "{about or coordinate.label}", which must lie '
+            f'The support of the prior {law} excludes "{about or coordinate.label}", which '
+            "must lie "
             f"strictly between {ends[0]:.12g} and {ends[1]:.12g}. Choose a prior that covers that "
             f"range. The labels are: {listing(list(prior_labels(model)), 40)}."
         )

@@ -30,9 +30,9 @@ def store_table(
     variables = {name: add(name, table[name]) for name in names}
     index = []
     for i, name in enumerate(table.index.names):
-        values, zone = _plain(table.index.get_level_values(i))
+        values, dtype = _plain(table.index.get_level_values(i))
         index.append(
-            (name if isinstance(name, str | int | None) else str(name), add("index", values), zone)
+            (name if isinstance(name, str | int | None) else str(name), add("index", values), dtype)
         )
     discount = None if model.discount is None else add("discount", model.discount)
     constant = xr.Dataset(
@@ -44,14 +44,19 @@ def store_table(
 
 
 def _plain(level: pd.Index) -> tuple[Array, str | None]:
-    """An index level as numbers, naive times or text, with its time zone."""
-    if isinstance(level, pd.DatetimeIndex):
-        naive = level if level.tz is None else level.tz_convert(None)
-        return naive.to_numpy(), level.tz and str(level.tz)
+    """An index level as numbers, naive times or text, and the dtype that restores its times."""
+    if isinstance(level, pd.DatetimeIndex) and level.tz is not None:
+        try:
+            dtype = pd.api.types.pandas_dtype(str(level.dtype))
+        except TypeError:  # The zone has no name that can be read back.
+            dtype = level.tz_convert("UTC").dtype
+        return level.tz_convert(None).to_numpy(), str(dtype)
+    if level.dtype.kind in "mM":
+        return np.asarray(level), str(level.dtype)
     values = np.asarray(level)
     if values.dtype == object and infer_dtype(values, skipna=False) == "integer":
         values = np.array(values.tolist())
-    if values.dtype.kind in "biufmM":
+    if values.dtype.kind in "biuf":
         return values, None
     return np.array([str(value) for value in values], object), None
 
@@ -59,9 +64,11 @@ def _plain(level: pd.Index) -> tuple[Array, str | None]:
 def restore_model(record: Record, observed: xr.Dataset, constant: xr.Dataset) -> Model:
     stored = {**constant.variables, **observed.variables}
     levels = []
-    for name, variable, zone in record.index:
+    for name, variable, dtype in record.index:
         level = pd.Index(stored[variable].values, name=name)
-        levels.append(level.tz_localize("UTC").tz_convert(zone) if zone else level)
+        if dtype is not None:
+            level = (level.tz_localize("UTC") if "," in dtype else level).astype(dtype)
+        levels.append(level)
     columns = {}
     for name, kind in record.spec.types.items():
         values = stored[record.variables[name]].values

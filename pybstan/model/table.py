@@ -130,7 +130,7 @@ def convert(column: pd.Series, kind: ColumnType) -> Any:
 def checked_table(
     data: pd.DataFrame, types: Mapping[str, ColumnType], drop: bool, way_out: str
 ) -> pd.DataFrame:
-    """The named columns in their types. A missing or infinite value drops its row, or is an error."""
+    """The named columns in their types. A missing or infinite value is dropped or refused."""
     columns = {name: column_of(data, name) for name in types}
     keep = np.ones(len(data), bool)
     for name, column in columns.items():
@@ -139,7 +139,8 @@ def checked_table(
             bad = bad | column.isin([np.inf, -np.inf]).to_numpy()
         if bad.any() and not drop:
             raise InputError(
-                f'Column "{name}" is missing or infinite in {rows_named(data.index, bad)}. {way_out}'
+                f'Column "{name}" is missing or infinite in {rows_named(data.index, bad)}. '
+                f"{way_out}"
             )
         keep &= ~bad
     rows = slice(None) if keep.all() else keep

@@ -52,7 +52,7 @@ class Program:
             file.truncate()
 
     def optimize(self, start: Array) -> Output | None:
-        """The mode, with Jacobians, or the best point before the search stalled. None if invalid."""
+        """The mode with Jacobians, or the best point before a stall. None if the start is bad."""
         self._call(
             ["optimize", "jacobian=1", "iter=1000"], 0, self._inits(start[None]), may_fail=True
         )

@@ -90,7 +90,13 @@ def test_a_tied_minimum_is_never_a_silent_spike(rows):
     assert "resolution=" in " ".join(
         verdict.problems if spike else verdict.problems + verdict.notes
     )
-    sound_fit("y ~ 1", table(y), family="ln3", resolution=0.1)
+
+
+def test_rounding_resolves_a_tied_minimum():
+    y = (2 + np.random.default_rng(2).lognormal(0, 0.8, 200)).round(1)
+    assert (y == y.min()).sum() > 1
+    idata = sound_fit("y ~ 1", table(y), family="ln3", resolution=0.1)
+    assert_recovers(idata, {"threshold": 2, "sigma": 0.8})
 
 
 def test_years_and_their_squares():
