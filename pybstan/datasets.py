@@ -21,4 +21,4 @@ def load(name: str) -> pd.DataFrame:
     """
     if name not in names():
         raise unknown("data set", name, names())
-    return pd.read_csv(bundled("data") / f"{name}.csv", float_precision="round_trip")
+    return pd.read_csv(bundled("data") / f"{name}.csv")

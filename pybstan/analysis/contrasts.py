@@ -16,7 +16,7 @@ from pybstan.model.expressions import FACTOR_FUNCTIONS
 from pybstan.model.fitted import open_fit
 from pybstan.model.model import Model
 from pybstan.model.result import InferenceData
-from pybstan.model.table import as_frame
+from pybstan.model.table import as_frame, label_of
 
 
 @known_options
@@ -52,7 +52,7 @@ def effects(
     if not isinstance(column, str) or column not in known:
         raise unknown("predictor", column, known)
     new = None if new is None else as_frame(new, "new")
-    if model.spec.types[column] in ("number", "date"):
+    if not (levels := _levels(model, column)):
         query = query_of(fit, new, groups)
         weight = _weights(query, new)
         down, up, distance = either_side(model, query.rows, column)
@@ -60,23 +60,29 @@ def effects(
         changes = {column: _summed_change(*pair, weight / distance, progress)}
     else:
         table = model.table if new is None else new
-        reference, *levels = _levels(model, column)
+        reference, *others = levels
         query = query_of(fit, table.assign(**{column: reference}), groups)
         weight, changes = _weights(query, table), {}
-        for level in levels:
+        for level in others:
             other = query_of(fit, table.assign(**{column: level}), groups)
-            changes[f"{column}[{level}]"] = _summed_change(query, other, weight, progress)
+            changes[f"{column}[{label_of(level)}]"] = _summed_change(query, other, weight, progress)
     found = [summarise(draws, ends, query.mean_may_not_exist) for draws in changes.values()]
     return pd.DataFrame(np.array(found), list(changes), ["effect", "lower", "upper"])
 
 
 def _levels(model: Model, column: str) -> list[Any]:
-    if model.spec.types[column] == "flag":
+    """A column's levels, or none for a number or a date that no formula takes as a factor."""
+    kind = model.spec.types[column]
+    if kind == "flag":
         return [False, True]
     for label in (column, *(f"{function}({column})" for function in FACTOR_FUNCTIONS)):
         if learned := model.spec.learned.get(f"levels of {label}"):
-            return list(learned["levels"])
-    return list(model.table[column].cat.categories)
+            return list(
+                learned["levels"]
+                if kind == "label"
+                else model.table[column].drop_duplicates().sort_values()
+            )
+    return list(model.table[column].cat.categories) if kind == "label" else []
 
 
 def _weights(query: Query, new: pd.DataFrame | None) -> Array:

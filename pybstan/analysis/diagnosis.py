@@ -88,7 +88,7 @@ def _checks(fit: Fitted, stats: xr.Dataset) -> dict[str, float]:
     checks = {
         "max_r_hat": float(mixing["r_hat"].max()),
         "min_ess": float(mixing[["ess_bulk", "ess_tail"]].min().min()),
-        "max_mc_error": float(mixing["mc_share"].max()),
+        "max_mc_error": float(mixing["ess_mean"].min() ** -0.5),
     }
     if "diverging" in stats:
         checks["divergences"] = int(stats["diverging"].sum())

@@ -40,7 +40,7 @@ def summary(idata: InferenceData, *, prob: float = 0.95) -> pd.DataFrame:
         "lower": lower,
         "upper": upper,
     }
-    mixing = mixing_table(fit.posterior, fit.record.run.details).drop(columns="mc_share")
+    mixing = mixing_table(fit.posterior, fit.record.run.details).drop(columns="ess_mean")
     return pd.concat([pd.DataFrame(columns, labels), mixing], axis=1)
 
 

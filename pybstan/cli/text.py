@@ -13,6 +13,7 @@ from pybstan.many import Fits
 from pybstan.many.keys import key_text
 from pybstan.model.record import read_record
 from pybstan.model.result import InferenceData
+from pybstan.rounding import figure
 
 MOST_EFFECTS = 12
 """Past this many effects of one grouping, only the first few are shown."""
@@ -78,17 +79,6 @@ def many_text(fits: Fits) -> str:
     return "\n".join(
         [*lines, "", f"Verdict: {passed:,} of {total:,} groups passed the diagnostics."]
     )
-
-
-def figure(value: float, sd: float) -> str:
-    """A number, to the place of its sd's third digit."""
-    if not (math.isfinite(value) and 0 < sd < math.inf):
-        return f"{value:.15g}"
-    place = math.floor(math.log10(sd)) - 2
-    size = math.floor(math.log10(max(abs(value), sd)))
-    if -5 < size < 12 and place < 4:
-        return f"{value:z.{min(max(0, -place), 17 - size)}f}"
-    return f"{value:.{min(max(size - place, 0), 16)}e}"
 
 
 def _model_lines(idata: InferenceData) -> list[str]:

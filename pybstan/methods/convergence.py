@@ -25,14 +25,14 @@ USE_NUTS = 'Fit with method="nuts".'
 
 
 def mixing_table(posterior: xr.Dataset, details: Mapping[str, Any]) -> pd.DataFrame:
-    """Per label: `mcse`, `ess_bulk`, `ess_tail` and `r_hat`, and `mc_share`, the mcse over the sd.
+    """Per label: `mcse`, `ess_bulk`, `ess_tail` and `r_hat`, and `ess_mean`, which gives the mcse.
 
     A constant has none of them. Resampled draws are worth no more than their weights' `ess`.
     """
     labels, draws = labelled_draws(posterior)
-    table = pd.DataFrame(np.nan, labels, ["mcse", "ess_bulk", "ess_tail", "r_hat", "mc_share"])
+    table = pd.DataFrame(np.nan, labels, ["mcse", "ess_bulk", "ess_tail", "r_hat", "ess_mean"])
     moves = np.ptp(draws, axis=(1, 2)) > 0
-    table.loc[~moves, ["mcse", "mc_share"]] = 0.0
+    table.loc[~moves, "mcse"] = 0.0
     if not moves.any() or draws.shape[2] < 4:
         return table
     # ArviZ takes any spread under 1e-15 for a constant, so it gets standardised draws.
@@ -43,9 +43,9 @@ def mixing_table(posterior: xr.Dataset, details: Mapping[str, Any]) -> pd.DataFr
     with np.errstate(all="ignore"):
         bulk = np.minimum(array_stats.ess(draws, method="bulk"), most)
         tail = np.minimum(array_stats.ess(draws, method="tail", prob=(0.05, 0.95)), most)
-        share = np.minimum(array_stats.ess(draws, method="mean"), most) ** -0.5
+        mean = np.minimum(array_stats.ess(draws, method="mean"), most)
         r_hat = array_stats.rhat(draws if draws.shape[1] > 1 else _halves(draws))
-    table.loc[moves] = np.column_stack([share * sd, bulk, tail, r_hat, share])
+    table.loc[moves] = np.column_stack([sd / np.sqrt(mean), bulk, tail, r_hat, mean])
     return table
 
 
@@ -79,12 +79,8 @@ def assess(model: Model, groups: Mapping[str, xr.Dataset], details: Mapping[str,
         )
     spikes = spike_problems(model, posterior)
     problems = _approximation_problems(details) + sampler + mixing + spikes
+    ess = table[["ess_bulk", "ess_tail", "ess_mean"]].min().min()
     # A short run fails the fixed thresholds by chance alone, and another attempt would too.
-    ess = min(
-        table["ess_bulk"].min(),
-        table["ess_tail"].min(),
-        table["mc_share"].max() ** -2 if mixing else np.inf,
-    )
     slow = ess < min(MIN_ESS, total / 8) or table["r_hat"].max() > 1 + max(0.01, 10 / draws)
     return Verdict(problems, bool(sampler or slow) and not spikes, float(ess))
 
@@ -107,10 +103,11 @@ def _mixing_problems(table: pd.DataFrame, more: str) -> list[str]:
             f"The effective sample size (ESS) is under {MIN_ESS} for {worst(ess, bad, 0)}, so "
             f"intervals are imprecise. {more}"
         )
-    if (bad := table["mc_share"] > MAX_MC_ERROR).any():
+    share = table["ess_mean"] ** -0.5
+    if (bad := share > MAX_MC_ERROR).any():
         problems.append(
             f"The Monte Carlo error is over {MAX_MC_ERROR:.0%} of the posterior sd for "
-            f"{worst(table['mc_share'], bad, 3)}. {more}"
+            f"{worst(share, bad, 3)}. {more}"
         )
     return problems
 

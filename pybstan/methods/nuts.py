@@ -48,7 +48,7 @@ def run(request: Request) -> Result:
             badness = (len(verdict.problems), -verdict.ess)
             attempts.append((badness, replace(result, problems=verdict.problems)))
             # Still smaller steps on trajectories this long would take hours.
-            laborious = plan.full and result.groups["sample_stats"]["n_steps"].mean() > 50
+            laborious = plan.full and result.groups["sample_stats"]["n_steps"].mean() > 30
             if laborious or not verdict.worth_retrying:
                 break
     return min(reversed(attempts), key=lambda attempt: attempt[0])[1]

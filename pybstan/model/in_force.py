@@ -6,6 +6,7 @@ import numpy as np
 
 from pybstan.arrays import Array
 from pybstan.model.coordinates import Scale
+from pybstan.model.frame import Follows, Frame, frame_of
 from pybstan.model.layout import Layout
 from pybstan.model.priors import Prior, parse_prior
 from pybstan.model.stan_priors import is_plain_normal
@@ -69,29 +70,43 @@ def priors_in_force(layout: Layout) -> list[PriorInForce]:
         layout.to_user @ moments[:, 0],
         np.linalg.norm(layout.to_user * moments[:, 1], axis=1),
     )
-    records = {}
+    records, frame = {}, frame_of(layout)
     for j, c in enumerate(coordinates):
         law, scales = c.prior.law, (c.scale, c.prior.scale)
         if c.label.endswith("_corr"):
             law = stated.get(c.label, Prior("lkj", (2,)))
         elif not c.prior.stated:
             law = _rounded(Prior("normal", (mean[j], sd[j])) if plain[j] else law)
-        derived = not any(
-            p.takes_prior for p in layout.model.family.parameters if p.name == c.label
-        )
-        stick = derived and c.label in layout.blocks
-        about = f"{c.label} as a share of the weight that is left" if stick else c.prior.about
-        closed_form = not (stick or law.name == "lkj" or (about or "").endswith("predictors"))
+        about, closed_form = _about(layout, frame, j)
         limits = (c.low if c.low > -np.inf else None, c.high if c.high < np.inf else None)
         records[c.label] = PriorInForce(
             c.label,
-            about or c.label,
+            about,
             str(law),
             c.prior.stated or c.label in stated,
             scales if closed_form else None,
             limits,
         )
     return list(records.values())
+
+
+def _about(layout: Layout, frame: Frame, j: int) -> tuple[str, bool]:
+    """What a coordinate's prior is about, and whether that gives its label's own prior."""
+    c, blocks = layout.coordinates[j], list(layout.blocks.values())
+    about = c.prior.about or c.label
+    if c.label in layout.blocks and not layout.blocks[c.label].parameter.takes_prior:
+        return f"{about} as a share of the weight that is left", False
+    exact = not about.endswith(("_corr", "predictors"))
+    if c.prior.stated or not frame.follows or not frame.response[j, :3].any():
+        return about, exact
+    # Such a default moves with the frame, and is shown where the frame is at rest.
+    if frame.follows == Follows.SIGMA:
+        sigma = np.exp(blocks[1].guess.centre)
+        return f"{about} at {blocks[1].parameter.name} = {sigma:.3g}", exact and frame.reference[
+            1
+        ] < 0.01
+    gap = np.exp(np.asarray(blocks[2].guess.start))
+    return f"{about} at a {blocks[2].parameter.name} {gap:.3g} below the data", False
 
 
 def _rounded(prior: Prior) -> Prior:

@@ -8,8 +8,6 @@ from matplotlib.figure import Figure
 from pybstan.analysis.options import interval_ends
 from pybstan.arrays import Array
 from pybstan.model.fitted import open_fit
-from pybstan.model.in_force import PriorInForce
-from pybstan.model.model import Model
 from pybstan.model.result import InferenceData
 from pybstan.plots.chains import labelled_panels
 from pybstan.plots.style import ALERT, INK, INNER, MODEL, footnote, legend, percent
@@ -59,7 +57,7 @@ def prior_posterior(idata: InferenceData, parameters: Labels = None) -> Figure:
     3
     """
     fit = open_fit(idata)
-    priors = {p.label: p for p in fit.record.priors if not moves_with_threshold(fit.model, p)}
+    priors = {p.label: p for p in fit.record.priors}
     chosen, left_out = chosen_draws(fit, parameters)
     figure, panels = labelled_panels(list(chosen))
     keyed, missing = panels[0], False
@@ -82,12 +80,6 @@ def prior_posterior(idata: InferenceData, parameters: Labels = None) -> Figure:
     no_curve = "A panel without a dashed line has a prior with no simple density."
     footnote(figure, [no_curve * missing, left_out])
     return figure
-
-
-def moves_with_threshold(model: Model, prior: PriorInForce) -> bool:
-    """Whether a default is set relative to the threshold, so that its text holds at one only."""
-    edges = tuple(parameter.name for parameter in model.family.parameters if parameter.edge)
-    return model.family.log_excess and not prior.stated and not prior.label.startswith(edges)
 
 
 def _histogram(axes: Axes, draws: Array) -> tuple[float, float]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 import matplotlib
-import numpy as np
 from matplotlib.figure import Figure
 
 from pybstan.errors import InputError
@@ -105,18 +104,6 @@ def unless_refused(what: str, make: Callable[[], Iterable[Block]]) -> list[Block
         return list(make())
     except InputError as error:
         return [Text(f"{what} cannot be shown. {error}")]
-
-
-def alike(values: Sequence[float], spread: float) -> list[str]:
-    """Numbers, each down to the place of the spread's third digit."""
-    if not 0 < spread < np.inf:
-        return [f"{value:.12g}" for value in values]
-    place = int(np.floor(np.log10(spread))) - 2
-    if -9 < place < 9:
-        return [f"{round(value, -place):z,.{max(0, -place)}f}" for value in values]
-    return [
-        f"{value:.{4 + int(np.log10(max(1, min(abs(value) / spread, 1e12))))}g}" for value in values
-    ]
 
 
 def significant(value: float) -> str:

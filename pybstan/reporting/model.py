@@ -7,7 +7,6 @@ import numpy as np
 from pybstan import analysis
 from pybstan.errors import listing
 from pybstan.model.record import Record
-from pybstan.plots.marginals import moves_with_threshold
 from pybstan.reporting.content import Block, Code, Section, Table, Text, counted
 from pybstan.reporting.study import Study
 
@@ -48,10 +47,12 @@ def described(study: Study) -> Section:
     if len(priors) > MOST_PRIORS:
         more = f"These are the first {MOST_PRIORS} of {len(priors):,}; pb.priors lists them all."
         blocks.append(Text(more, quiet=True))
-    if any(moves_with_threshold(model, prior) for prior in study.fit.record.priors):
+    if any(
+        " at " in p.about.removeprefix(p.label) and not p.scales for p in study.fit.record.priors
+    ):
         moving = (
-            "The default priors of location and scale move with the threshold. They are shown at "
-            "a first guess of it, so the estimates can lie far from these numbers."
+            'A default prior that says "at" holds there and moves with that quantity, so the '
+            "estimates can lie far from its numbers."
         )
         blocks.append(Text(moving, quiet=True))
     return Section("Model and priors", blocks)

@@ -10,8 +10,9 @@ from pybstan import analysis, plots
 from pybstan.plots.holding import inputs
 from pybstan.plots.intervals import average_effects
 from pybstan.plots.subsets import is_group_effect
-from pybstan.reporting.content import Block, Section, Table, Text, alike, image, unless_refused
+from pybstan.reporting.content import Block, Section, Table, Text, image, unless_refused
 from pybstan.reporting.study import Study
+from pybstan.rounding import figure
 
 MOST_CURVES = 4
 MOST_ESTIMATES = 60
@@ -67,7 +68,7 @@ def _effects(study: Study) -> Iterator[Block]:
     )
     rows = []
     for label, row in table[:MOST_ESTIMATES].iterrows():
-        effect, lower, upper = alike(row.tolist(), row["upper"] - row["lower"])
+        effect, lower, upper = (figure(value, row["upper"] - row["lower"]) for value in row)
         rows.append([label, effect, f"{lower} to {upper}"])
     yield Table(["Predictor", "Change", "95% interval"], rows)
     if len(table) > len(rows):
@@ -81,8 +82,8 @@ def _parameters(study: Study) -> Iterator[Block]:
     shown = (table[~of_group] if of_group.sum() > MOST_GROUP_EFFECTS else table)[:MOST_ESTIMATES]
     rows = []
     for label, row in shown.iterrows():
-        mean, sd, lower, upper = alike(
-            row[["mean", "sd", "lower", "upper"]].tolist(), 3 * row["sd"]
+        mean, sd, lower, upper = (
+            figure(row[name], row["sd"]) for name in ("mean", "sd", "lower", "upper")
         )
         ess, r_hat = min(row["ess_bulk"], row["ess_tail"]), row["r_hat"]
         mixing = [

@@ -81,3 +81,11 @@ def test_the_slope_runs_through_every_sub_model_in_any_units(quick_fit):
     slope = np.exp(mu + variance / 2) * (a[:, 1:] + variance * b[:, 1:])
     expected = interval(slope.mean(axis=1, keepdims=True), np.median)
     assert_allclose(pb.effects(idata, "x", data[:3]), expected, rtol=1e-5)
+
+
+def test_a_number_that_one_formula_takes_as_a_factor_is_compared_by_level(quick_fit):
+    k = np.arange(90) % 3
+    table = pd.DataFrame({"k": k, "y": np.random.default_rng(0).beta(10 + 10 * k, 20)})
+    idata = quick_fit(["y ~ C(k)", "phi ~ k"], table)
+    means = pb.predict(idata, {"k": [0, 1, 2]})["mean"]
+    assert_allclose(pb.effects(idata, "k").loc[["k[1]", "k[2]"], "effect"], means[1:] - means[0])

@@ -18,10 +18,11 @@ from hypothesis import strategies as st
 import pybstan as pb
 from pybstan.cli import arguments, main
 from pybstan.cli.terminal import with_flags
-from pybstan.cli.text import figure, fit_text
+from pybstan.cli.text import fit_text
 from pybstan.families import FAMILIES
 from pybstan.fitting import MODEL_OPTIONS
 from pybstan.methods import METHODS
+from pybstan.rounding import figure
 from tests.cases import CASES
 
 LEVELS = {"g0": "=1+1", "g1": "NA", "g2": "01", "g3": "1"}

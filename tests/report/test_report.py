@@ -5,8 +5,6 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import expit
 
@@ -14,7 +12,6 @@ import pybstan as pb
 from pybstan.model.fitted import open_fit
 from pybstan.model.result import groups_of, inference_data
 from pybstan.reporting import results
-from pybstan.reporting.content import alike
 from tests.cases import CASES
 from tests.report.pages import HOSTILE, Page
 
@@ -131,11 +128,3 @@ def test_an_error_is_raised_and_leaves_the_earlier_file(awkward_fit, tmp_path, m
 def test_bad_input_is_named(options, message, awkward_fit, tmp_path):
     with pytest.raises(pb.InputError, match=message):
         pb.report(**({"idata": awkward_fit("hostile"), "path": tmp_path / "fit.html"} | options))
-
-
-@settings(derandomize=True, max_examples=200, deadline=None)
-@given(st.floats(-1e9, 1e9), st.integers(-30, 30), st.floats(1, 10))
-def test_a_shown_number_is_within_a_hundredth_of_its_spread(size, power, digits):
-    spread = digits * 10.0**power
-    (text,) = alike([size * spread], spread)
-    assert float(text.replace(",", "")) == pytest.approx(size * spread, rel=0, abs=0.011 * spread)
