@@ -25,7 +25,7 @@ def fit(**options):
     return time.perf_counter() - began, idata.posterior
 
 
-first = fit(draws=2, tune=2)[0]
+fit(draws=2, tune=2)
 signal.alarm(int(float(cap)))
 seconds, posterior = fit(draws=1000)
 signal.alarm(0)
@@ -33,4 +33,4 @@ draws = {}
 for name, variable in posterior.data_vars.items():
     values = variable.values.reshape(4, 1000, -1)
     draws |= {f"{name}.{i}" if i else name: values[..., i] for i in range(values.shape[2])}
-np.savez(Path(folder) / "bambi.npz", seconds=seconds, first=first, **draws)
+np.savez(Path(folder) / "bambi.npz", seconds=seconds, **draws)

@@ -13,12 +13,16 @@ import subprocess
 import tempfile
 import time
 import warnings
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.timing import SLOPES, Timed, simulate, time_cmdstan, time_pybstan
 from pybstan.stan.cache import executable
+from pybstan.stan.process import cores
 
 HERE = Path(__file__).parent
 # Per family: brms's response and family, and Bambi's where it has the model.
@@ -37,74 +41,90 @@ HEADLINE = [
 HEADLINE.append(("beta", True))
 
 
+def brms_program(folder: Path, formula: str, family: str, rscript: str) -> Path:
+    script = HERE / "brms_program.R"
+    subprocess.run([rscript, script, folder, formula, family], check=True, capture_output=True)
+    return executable(folder / "brms.stan", lambda _: None)
+
+
 def brms(folder: Path, formula: str, family: str, rscript: str, seed: int, cap: float | None):
-    """The timed fit or None, and the time before it can start."""
-    began = time.perf_counter()
-    subprocess.run(
-        [rscript, HERE / "brms_program.R", folder, formula, family], check=True, capture_output=True
-    )
-    with (folder / "brms.stan").open("a") as source:
-        source.write(f"// {time.time()}\n")  # Defeats the cache: a new formula needs a compile.
-    program = executable(folder / "brms.stan", lambda _: None)
-    setup = time.perf_counter() - began
+    """The timed fit, or None if it was stopped."""
+    program = brms_program(folder, formula, family, rscript)
     found = time_cmdstan(program, json.loads((folder / "data.json").read_text()), seed, cap)
-    shutil.rmtree(program.parent)
     if found is None:
-        return None, setup
-    shown = {
-        k: v for k, v in found.draws.items() if not re.match(r"(z_|Intercept|ordered_|lprior)", k)
-    }
-    return Timed(found.seconds, shown), setup
+        return None
+    internal = re.compile(r"z_|Intercept|ordered_|lprior")
+    return Timed(found.seconds, {k: v for k, v in found.draws.items() if not internal.match(k)})
 
 
 def bambi(folder: Path, formula: str, family: str, python: str, seed: int, cap: float | None):
     command = [python, HERE / "bambi_fit.py", folder, formula, family, str(seed), str(cap or 0)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode == -signal.SIGALRM:
-        return None, np.nan
+        return None
     if done.returncode:
         raise RuntimeError(done.stderr[-2000:])
     saved = dict(np.load(folder / "bambi.npz"))
-    seconds, first = float(saved.pop("seconds")), float(saved.pop("first"))
-    return Timed(seconds, saved), first
+    return Timed(float(saved.pop("seconds")), saved)
+
+
+@contextmanager
+def written(family: str, grouped: bool, rows: int, seed: int) -> Iterator[tuple]:
+    """A folder that holds the case's data.csv, then its formula, data and options."""
+    formula, data, options = simulate(family, rows, (8 if rows < 200 else 40) * grouped, seed)
+    with tempfile.TemporaryDirectory() as name:
+        data.to_csv(Path(name) / "data.csv", index=False)
+        yield Path(name), formula, data, options
+
+
+def precompile(family: str, grouped: bool, rows: int, given: argparse.Namespace) -> None:
+    response, own = PEERS[family][0]
+    with written(family, grouped, rows, given.seed) as (folder, formula, _, _):
+        brms_program(folder, response + formula[1:], own, given.rscript)
 
 
 def compare(family: str, grouped: bool, rows: int, given: argparse.Namespace) -> str:
-    formula, data, options = simulate(family, rows, (8 if rows < 200 else 40) * grouped, given.seed)
-    time_pybstan("y ~ 1", data[:50], 0, **options)
-    ours = time_pybstan(formula, data, given.seed, **options)
-    whole = rows == 2000 and (family, grouped) in HEADLINE
-    cap = None if whole else max(given.patience * ours.seconds, 20)
-    cells, rates, gaps, firsts = [], [], [], []
-    with tempfile.TemporaryDirectory() as name:
-        data.to_csv(Path(name) / "data.csv", index=False)
-        for peer, model, tool in zip(
-            (brms, bambi), PEERS[family], (given.rscript, given.python), strict=True
-        ):
+    cells, rates, gaps = [], [], []
+    with written(family, grouped, rows, given.seed) as (folder, formula, data, options):
+        time_pybstan("y ~ 1", data[:50], 0, draws=10, method="laplace", **options)
+        ours = time_pybstan(formula, data, given.seed, **options)
+        whole = rows == 2000 and (family, grouped) in HEADLINE
+        cap = None if whole else max(given.patience * ours.seconds, 15)
+        tools = zip((brms, bambi), PEERS[family], (given.rscript, given.python), strict=True)
+        for peer, model, tool in tools:
             if model is None:
-                cells.append("no such model")
-                continue
-            found, setup = peer(Path(name), model[0] + formula[1:], model[1], tool, given.seed, cap)
-            if found is None:
+                cells.append("")
+            elif found := peer(folder, model[0] + formula[1:], model[1], tool, given.seed, cap):
+                cells.append(f"{found.rate:,.0f}")
+                rates.append((found.rate, ""))
+                gaps.append(ours.distance(found, _slopes(ours, found))[0])
+            else:
                 # A peer that was stopped is credited with pybstan's ESS at that moment.
                 cells.append(f"stopped at {cap:.0f} s")
                 rates.append((ours.rate * ours.seconds / cap, "over "))
-                continue
-            cells.append(f"{found.rate:,.0f}")
-            rates.append((found.rate, ""))
-            firsts.append(found.seconds + setup)
-            gaps.append(ours.distance(found, _slopes(ours, found))[0])
     rate, bound = max(rates)
-    row = [
-        family + ", groups" * grouped,
-        f"{rows:,}",
-        f"{ours.rate:,.0f}",
-        *cells,
-        f"{bound}{ours.rate / rate:.1f}",
-    ]
-    row.append(f"{max(gaps):.2f}" if gaps else "")
-    row.append(f"{ours.seconds:.1f} / {min(firsts):.0f}" if firsts else f"{ours.seconds:.1f}")
+    row = [family + ", groups" * grouped, f"{rows:,}", f"{ours.seconds:.1f}", f"{ours.rate:,.0f}"]
+    row += [*cells, f"{bound}{ours.rate / rate:.1f}", f"{max(gaps):.2f}" if gaps else ""]
     return f"| {' | '.join(row)} |"
+
+
+def first_answer(given: argparse.Namespace) -> str:
+    """The wait for a beta regression on 50 rows, with a formula that no tool has seen."""
+    with written("beta", False, 50, given.seed) as (folder, _, data, _):
+        formula = "y ~ x1 * x2 + x3"
+        brms_program(folder, formula, "Beta()", given.rscript)
+        generating = time.perf_counter()
+        brms_program(folder, formula, "Beta()", given.rscript)
+        # The second call finds the program cached, so it times R alone. A comment forces a compile.
+        with (folder / "brms.stan").open("a") as source:
+            source.write(f"// {time.time()}\n")
+        program = executable(folder / "brms.stan", lambda _: None)
+        time_cmdstan(program, json.loads((folder / "data.json").read_text()), given.seed)
+        theirs = time.perf_counter() - generating
+        shutil.rmtree(program.parent)
+        warm = bambi(folder, formula, "beta", given.python, given.seed, None).seconds
+    ours = time_pybstan(formula, data, given.seed).seconds
+    return f"First answer: pybstan {ours:.2f} s, brms {theirs:.1f} s, Bambi {warm:.1f} s"
 
 
 def _slopes(ours: Timed, peer: Timed) -> dict[str, str]:
@@ -132,12 +152,17 @@ def main() -> None:
     )
     given = parser.parse_args()
     warnings.simplefilter("ignore")
-    print("| model | rows | pybstan | brms | Bambi | ratio | largest gap, sds | first answer, s |")
+    cases = [
+        (f, bool(g), n, given) for n in given.rows for f in given.families for g in given.groups
+    ]
+    with ThreadPoolExecutor(cores()) as pool:
+        list(pool.map(lambda case: precompile(*case), cases))
+    print("| model | rows | pybstan, s | pybstan | brms | Bambi | ratio | largest gap, sds |")
     print("|---" * 8 + "|")
-    for rows in given.rows:
-        for family in given.families:
-            for grouped in given.groups:
-                print(compare(family, bool(grouped), rows, given), flush=True)
+    for case in cases:
+        print(compare(*case), flush=True)
+    if 50 in given.rows:
+        print(first_answer(given))
 
 
 if __name__ == "__main__":
