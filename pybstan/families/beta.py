@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pybstan.arrays import Array, weighted_sd
+from pybstan.arrays import Array, weighted_quantile, weighted_sd
 from pybstan.distributions import Beta
 from pybstan.families.base import (
     Family,
@@ -51,22 +51,35 @@ def shares(rows: Observations) -> Array:
     return (rows.typical - rows.lower) / (rows.upper - rows.lower)
 
 
-def guess_beta(rows: Observations, link: Link, residuals: Residuals) -> tuple[Guess, float]:
-    """A guess of the mean's predictor, and a moment estimate of the precision."""
+def guess_beta(
+    rows: Observations, link: Link, residuals: Residuals, robust: bool = False
+) -> tuple[Guess, float]:
+    """A guess of the mean's predictor, and a moment estimate of the precision.
+
+    A robust one disregards outliers.
+    """
     inside = rows.weight * (rows.kind <= Kind.INTERVAL)
     weight = inside if inside.any() else rows.weight
     y = shares(rows)
     mean = float(np.clip(np.average(y, weights=weight), 1e-100, 1 - 1e-12)) if inside.any() else 0.5
     y = np.where(inside > 0, y, mean)
     # `scatter` estimates 1 / (1 + phi). Shrinking by it keeps a U-shaped y's logits in hand.
-    scatter = 0.3
-    for _ in range(3):
-        working = link.forward(y + max(scatter, 1e-6) * (mean - y))
+    scatter, kept = 0.3, y
+    for _ in range(12 if robust else 3):
+        working = link.forward(kept + max(scatter, 1e-6) * (mean - kept))
         left = residuals(working)
         with np.errstate(over="ignore"):
             fitted = np.clip(link.inverse(working - left), mean * 1e-6, 1 - (1 - mean) * 1e-3)
+        squares = (y - fitted) ** 2
+        variance = np.average(squares, weights=weight)
+        if robust:
+            # 0.455 is the median of a squared standard normal. Outliers take their fitted value.
+            variance = (
+                min(variance, float(weighted_quantile(squares, weight, 0.5)) / 0.455) or variance
+            )
+            kept = np.where(squares > 9 * variance, fitted, y)
         most = np.average(fitted * (1 - fitted), weights=weight)
-        scatter = float(np.clip(np.average((y - fitted) ** 2, weights=weight) / most, 1e-14, 0.9))
+        scatter = float(np.clip(variance / most, 1e-14, 0.9))
     unit = link_unit(link, mean)
     size = max(unit, weighted_sd(working, weight))
     noise = unit * np.sqrt(scatter / (mean * (1 - mean)))

@@ -30,7 +30,9 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     apart = max(weighted_sd(residuals(mu.start), rows.weight), 1e-6)
     guesses = {}
     for k in range(1, count + 1):
-        guesses[f"mu{k}"] = replace(mu, start=mu.start + apart * ndtri((k - 0.5) / count))
+        guesses[f"mu{k}"] = replace(
+            mu, start=mu.start + apart * ndtri((k - 0.5) / count), in_total=True
+        )
         guesses[f"phi{k}"] = positive_guess((phi + 1) * count**2, links[f"phi{k}"], 2.0, 2.0)
         if k < count:
             # These stick priors make the weights Dirichlet(2, ..., 2).

@@ -8,7 +8,15 @@ import numpy as np
 from pybstan.arrays import Array
 from pybstan.distributions import BetaRectangular
 from pybstan.families import beta
-from pybstan.families.base import Family, Guesses, Observations, Residuals, share, share_guess
+from pybstan.families.base import (
+    Family,
+    Guesses,
+    Observations,
+    Residuals,
+    positive_guess,
+    share,
+    share_guess,
+)
 from pybstan.families.links import Link
 
 
@@ -16,7 +24,14 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     # beta(1, 4) says that outliers are the minority, which keeps mu and phi identified.
     theta = share_guess(0.5, 9, links["theta"], "beta(1, 4)")
     theta = replace(theta, spread=1.5 * theta.unit)
-    return beta.guess(rows, links, residuals) | {"theta": theta}
+    mu, phi = beta.guess_beta(rows, links["mu"], residuals, robust=True)
+    # A level's few rows can pass for outliers, or a few rows for the whole beta, so the priors
+    # are narrower than the plain beta's.
+    return {
+        "mu": replace(mu, in_total=True),
+        "phi": positive_guess(phi, links["phi"], 1.5, 1.6),
+        "theta": theta,
+    }
 
 
 def partition(rank: Array, cuts: Array) -> Array:

@@ -130,3 +130,19 @@ def test_dropping_counts_the_rows_and_keeps_the_rest_aligned():
     assert idata.attrs["dropped_rows"] == 10
     np.testing.assert_array_equal(idata.observed_data["y"], data.y[data.g != "g3"])
     assert pb.predict(idata).index.equals(data.index[data.g != "g3"])
+
+
+def test_outliers_do_not_drag_a_sharp_beta():
+    rng = np.random.default_rng(6)
+    x = rng.normal(size=60)
+    y = CASES["beta"].draw(-2 + 0.5 * x, rng, 5000)
+    y[:6] = rng.uniform(10, 50, 6)
+    idata = sound_fit("y ~ x", table(y, x=x), family="beta_rectangular", bounds=(10, 50))
+    assert_recovers(idata, {"mu_coef[x]": 0.5, "phi": 5000}, 3)
+
+
+def test_many_coefficients_do_not_inflate_a_truncated_sigma():
+    case = CASES["truncated_normal"]
+    idata = sound_fit("y ~ x + g", case.simulate(160, 7, groups=32), **case.arguments)
+    sigma = pb.summary(idata).loc["sigma"]
+    assert 1.3 < sigma["lower"] < 2 < sigma["upper"] < 3
