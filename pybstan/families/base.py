@@ -75,6 +75,8 @@ class Parameter:
         An earlier parameter whose mean level this one's must exceed.
     alias
         A name that stands for this parameter and its like, such as every component's mean.
+    largest
+        A value past which Stan rejects a point unseen, since the likelihood is too slow there.
     takes_prior
         False where the sampled value is not the reported one, so a stated prior would mislead.
     """
@@ -87,6 +89,7 @@ class Parameter:
     exceeds: str | None = None
     alias: str | None = None
     takes_prior: bool = True
+    largest: float = np.inf
 
 
 REAL, POSITIVE, SHARE = (-np.inf, np.inf), (0.0, np.inf), (0.0, 1.0)
@@ -121,6 +124,8 @@ class Guess:
         For a truncated location: the sd that the bounds leave y however large sigma grows.
     in_total
         Whether `spread` is that of the whole predictor, which its directions then share.
+    taper
+        For a gap: the scale of an exponential factor that cuts off the default prior's upper tail.
     """
 
     centre: float
@@ -131,6 +136,7 @@ class Guess:
     prior: str | None = None
     ceiling: float = np.inf
     in_total: bool = False
+    taper: float | None = None
 
 
 @dataclass(frozen=True)

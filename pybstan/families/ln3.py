@@ -47,10 +47,13 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     logged = np.log(excess + np.exp(log_gap))
     sd = max(weighted_sd(logged, weight), 1e-6)
     sigma = max(weighted_sd(residuals(logged), weight), 1e-9 * sd)
+    # A gap this wide leaves a skew that the rows cannot tell from none. Without the taper, the
+    # prior's far tail would rule the threshold's mean and sd in a small sample.
+    taper = 1.5 * np.sqrt(weight.sum()) * max(weighted_sd(excess, weight), spacing)
     return {
         "mu": Guess(np.average(logged, weights=weight), 2.5 * sd, sd, sigma, logged),
         "sigma": positive_guess(sigma, links["sigma"], 2.0, 0.7),
-        "threshold": Guess(np.log(spacing), GAP_SPREAD, noise=5.0, start=log_gap),
+        "threshold": Guess(np.log(spacing), GAP_SPREAD, noise=5.0, start=log_gap, taper=taper),
     }
 
 

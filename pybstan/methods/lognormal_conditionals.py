@@ -106,6 +106,7 @@ class Conditionals:
         scale, value = coordinate.prior.scale, (values if coordinate.prior.stated else inside)[:, j]
         log_slope = scale.power * value if scale.link == "log" else 0
         density = self.laws[j].logpdf(scale.quantity(value)) + log_slope  # type: ignore[union-attr]
+        density -= np.exp(value) / (coordinate.prior.taper or np.inf)
         return np.where((value > coordinate.low) & (value < coordinate.high), density, -np.inf)
 
     def _logged(self, values: Array) -> Array:

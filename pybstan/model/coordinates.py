@@ -40,13 +40,15 @@ class PriorTerm:
     """A prior on a quantity.
 
     A stated one is about the user's coefficient. A default is about the coordinate itself.
-    `about` names the quantity where that is not the coordinate's label.
+    `about` names the quantity where that is not the coordinate's label. With a `taper`, the
+    density is multiplied by exp(-exp(value) / taper).
     """
 
     law: Prior
     scale: Scale
     stated: bool = False
     about: str | None = None
+    taper: float | None = None
 
 
 @dataclass(frozen=True)

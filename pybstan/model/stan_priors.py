@@ -7,8 +7,9 @@ from scipy.special import logit
 
 from pybstan.arrays import Array
 from pybstan.families.links import LINKS
-from pybstan.model.coordinates import Coordinate, Scale
+from pybstan.model.coordinates import Coordinate, PriorTerm, Scale
 from pybstan.model.layout import Layout
+from pybstan.model.priors import Prior
 
 
 def is_plain_normal(coordinate: Coordinate) -> bool:
@@ -21,6 +22,11 @@ def prior_data(layout: Layout) -> dict[str, Any]:
     normal = [j for j, c in enumerate(coordinates) if is_plain_normal(c)]
     other = [j for j, c in enumerate(coordinates) if not (is_plain_normal(c) or c.is_constant)]
     terms = [coordinates[j].prior for j in other]
+    for j, c in enumerate(coordinates):
+        if c.prior.taper:
+            # A gamma of shape 0 cancels the Jacobian that Stan adds, and leaves the exponential.
+            other.append(j)
+            terms.append(PriorTerm(Prior("gamma", (0, 1 / c.prior.taper)), Scale("log")))
     stated = np.array([term.stated for term in terms], bool)[:, None]
     power = np.array([term.scale.power for term in terms])[:, None]
     arguments = [

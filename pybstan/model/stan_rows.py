@@ -128,7 +128,8 @@ def _predictors(layout: Layout, rows: Array) -> dict[str, Any]:
         spans.append([coefficient, first_column, dense.shape[1], first_slot, used, offset_column])
         link = "log" if block.parameter.edge else model.links[name].name
         links.append(LINKS[link].code)
-        ranges.append(Scale(link).values_within(*block.parameter.support))
+        low, high = block.parameter.support
+        ranges.append(Scale(link).values_within(low, min(high, block.parameter.largest)))
     return {
         "P": len(spans),
         "link": np.array(links),
