@@ -10,7 +10,6 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from pybstan.errors import DiagnosticWarning, InputError, unknown
 from pybstan.limits import MAX_DRAW_CELLS
@@ -24,6 +23,7 @@ from pybstan.model.record import Run
 from pybstan.model.result import InferenceData, assemble
 from pybstan.model.spec import Bound, Spec, checked_spec
 from pybstan.progress import progress_bar
+from pybstan.threads import one_blas_thread
 
 MODEL_OPTIONS = ("components", "prior_only")
 
@@ -208,16 +208,6 @@ def warn_of(problems: Sequence[str]) -> None:
         warnings.warn(
             "This fit cannot be trusted. " + " ".join(problems), DiagnosticWarning, stacklevel=3
         )
-
-
-def one_blas_thread() -> Any:
-    """Idle BLAS threads spin and take cores from Stan, and their number changes sums' rounding."""
-    return _thread_pools().limit(limits=1, user_api="blas")
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 @cache

@@ -9,7 +9,7 @@ import xarray as xr
 
 from pybstan.arrays import Array
 from pybstan.errors import InputError
-from pybstan.fitting import checked_seed, draw_from, finish, one_blas_thread, warn_of
+from pybstan.fitting import checked_seed, draw_from, finish, warn_of
 from pybstan.methods import method_named
 from pybstan.methods.base import Option, Result
 from pybstan.methods.convergence import assess
@@ -23,6 +23,7 @@ from pybstan.model.record import Run
 from pybstan.model.response import observe
 from pybstan.model.result import InferenceData, groups_of
 from pybstan.model.table import as_factor, as_frame
+from pybstan.threads import one_blas_thread
 
 PARTICLES, LOG_WEIGHT = "particles", "log_weight"
 """The group that keeps the draws behind a reweighted posterior, and their weights' variable."""

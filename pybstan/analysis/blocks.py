@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from pybstan.arrays import Array
 from pybstan.progress import progress_bar
 from pybstan.stan.process import cores
+from pybstan.threads import one_blas_thread
 
 T = TypeVar("T")
 CELLS = 2**16
@@ -37,7 +37,7 @@ def in_blocks(
         bar = stack.enter_context(progress_bar(progress, label, len(positions)))
         results: Iterator[T] = map(work, parts)
         if threads > 1:
-            stack.enter_context(threadpool_limits(1))
+            stack.enter_context(one_blas_thread())
             pool = ThreadPoolExecutor(threads)
             stack.callback(pool.shutdown, cancel_futures=True)
             results = pool.map(work, parts)

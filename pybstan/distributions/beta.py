@@ -10,6 +10,7 @@ from pybstan.distributions.base import Distribution
 from pybstan.distributions.elementwise import CANCELLED, Values, refine
 from pybstan.distributions.quantiles import solve_quantile
 from pybstan.distributions.special import LOG_ROOT_2PI, beta_fraction, log_integral, stirling_error
+from pybstan.distributions.surface import interpolated
 
 _SMALLEST = np.finfo(float).tiny
 # A share below this may underflow. The tail there is proportional to x^a, which is used instead.
@@ -142,11 +143,26 @@ class Beta(Distribution):
         (a, b), low, tail = self._shapes, p <= q, np.minimum(p, q)
         # SciPy's inverse is slow or wrong outside this range, and a share near 1 has few digits.
         plain = (np.minimum(a, b) > 1e-2) & (self.phi < 1e7) & (tail > 1e-30)
-        x = special.betaincinv(np.where(low, a, b), np.where(low, b, a), np.where(plain, tail, 0))
+        x = self._shared_quantile(bool(low), tail) if np.size(tail) == 1 and np.all(plain) else None
+        if x is None:
+            x = special.betaincinv(
+                np.where(low, a, b), np.where(low, b, a), np.where(plain, tail, 0)
+            )
         y = np.where(low, self.lower + self._width * x, self.upper - self._width * x)
         start = np.where(plain, y, self._mean())
         lost = ~(plain & (x < 1 - CANCELLED) & (x > 1e-290))
         return refine(y, lost, solve_quantile, self, p, q, start)
+
+    def _shared_quantile(self, low: bool, tail: Values) -> Values | None:
+        """The distance from a bound at which one tail probability is reached, for many laws."""
+
+        def log_share(odds: Values, log_phi: Values) -> Values:
+            a, b = (np.exp(log_phi) * special.expit(sign * odds) for sign in (1, -1))
+            return np.log(special.betaincinv(a, b, np.ravel(tail)[0]))
+
+        odds = special.logit(self.mu) * (1 if low else -1)
+        found = interpolated(log_share, np.asarray(odds), np.asarray(np.log(self.phi)))
+        return None if found is None else np.exp(found)
 
     def _rvs(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Values:
         return self._inside(self.lower + self._width * rng.beta(*self._shapes, size=shape))

@@ -13,7 +13,7 @@ import pandas as pd
 
 from pybstan.errors import DiagnosticWarning, InputError, listing
 from pybstan.families import family_named
-from pybstan.fitting import checked_arguments, one_blas_thread
+from pybstan.fitting import checked_arguments
 from pybstan.many.columns import columns_in_use
 from pybstan.many.fits import Fits
 from pybstan.many.folder import keep, kept, lasting_seed, made_folder
@@ -27,6 +27,7 @@ from pybstan.model.table import as_frame, column_of, rows_named
 from pybstan.progress import Progress, progress_bar
 from pybstan.stan.cache import executable
 from pybstan.storage import FilePath
+from pybstan.threads import one_blas_thread
 
 
 def fit_many(

@@ -1,6 +1,9 @@
 """Putting a fit's groups together as the installed ArviZ's own InferenceData."""
 
+import threading
 import warnings
+from functools import cache
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
@@ -17,16 +20,25 @@ InferenceData = Any
 """``arviz.InferenceData`` on ArviZ 0.x, and ``xarray.DataTree`` on 1.x."""
 
 
-def inference_data(groups: dict[str, xr.Dataset], attrs: dict[str, Any]) -> InferenceData:
-    if not version("arviz").startswith("0."):
-        return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
-    with warnings.catch_warnings():
-        # ArviZ 0.x announces its successor on import, and remarks on groups it does not know.
-        warnings.simplefilter("ignore")
-        import arviz
+_importing = threading.Lock()
 
-        container: Any = arviz.InferenceData
-        return container(attrs=attrs, **groups)
+
+def inference_data(groups: dict[str, xr.Dataset], attrs: dict[str, Any]) -> InferenceData:
+    with _importing:
+        container = _old_container()
+    if container is None:
+        return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
+    return container(attrs=attrs, **groups)
+
+
+@cache
+def _old_container() -> Any:
+    """ArviZ 0.x's class, or None. Warning filters are global, so they change only this once."""
+    if not version("arviz").startswith("0."):
+        return None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # It announces its successor.
+        return import_module("arviz").InferenceData
 
 
 def groups_of(idata: InferenceData) -> dict[str, xr.Dataset]:

@@ -6,11 +6,13 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
 import pytest
+from threadpoolctl import threadpool_info
 
 import pybstan as pb
 from pybstan.stan import cache, program
@@ -52,8 +54,10 @@ def test_sixteen_fits_at_once_equal_the_serial_ones(scratch):
     def draws(seed):
         return fit(seed=seed % 4, progress=False).posterior["phi"].values
 
+    settings = list(warnings.filters), threadpool_info()
     with ThreadPoolExecutor(16) as pool:
         together = list(pool.map(draws, range(16)))
+    assert (list(warnings.filters), threadpool_info()) == settings
     np.testing.assert_array_equal(together, [draws(seed) for seed in range(4)] * 4)
     assert list(scratch.iterdir()) == []
 
