@@ -192,3 +192,10 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap():
     assert "If it is an ID" in lines[0]
     assert "If it is an ID" in lines[1]
     assert "100,000,000 cells" in lines[2]
+
+
+def test_a_formula_that_fits_y_exactly():
+    line = DATA.assign(y=2 + 3 * DATA.x)
+    refused('"y" exactly', data=line, family="truncated_normal", bounds=(0, None))
+    refused('"y" exactly', data=DATA.assign(y=1 / (1 + np.exp(2 - DATA.x))))
+    refused("resolution=", data=DATA.assign(y=[0, 0.5, 1] * 10), family="zero_one_inflated_beta")

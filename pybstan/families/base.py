@@ -54,7 +54,7 @@ class Observations:
             return np.asarray(law.log_interval(self.low, self.high))
         # Open ends make the exact rows' unused intervals cost nothing.
         low, high = np.where(interval, self.low, -np.inf), np.where(interval, self.high, np.inf)
-        return np.where(interval, law.log_interval(low, high), law.logpdf(self.y))
+        return np.asarray(np.where(interval, law.log_interval(low, high), law.logpdf(self.y)))
 
 
 @dataclass(frozen=True)
@@ -126,6 +126,8 @@ class Guess:
         Whether `spread` is that of the whole predictor, which its directions then share.
     taper
         For a gap: the scale of an exponential factor that cuts off the default prior's upper tail.
+    exact
+        Whether the predictor fits y to within rounding error, which leaves no noise to estimate.
     """
 
     centre: float
@@ -137,6 +139,7 @@ class Guess:
     ceiling: float = np.inf
     in_total: bool = False
     taper: float | None = None
+    exact: bool = False
 
 
 @dataclass(frozen=True)

@@ -65,26 +65,30 @@ def guess_beta(
     y = np.where(inside > 0, y, mean)
     # `scatter` estimates 1 / (1 + phi). Shrinking by it keeps a U-shaped y's logits in hand.
     scatter, kept = 0.3, y
-    for _ in range(12 if robust else 3):
+    for _ in range(12 if robust else 5):
         working = link.forward(kept + max(scatter, 1e-6) * (mean - kept))
         left = residuals(working)
         with np.errstate(over="ignore"):
             fitted = np.clip(link.inverse(working - left), mean * 1e-6, 1 - (1 - mean) * 1e-3)
         squares = (y - fitted) ** 2
-        variance = np.average(squares, weights=weight)
+        variance, kept = np.average(squares, weights=weight), np.where(inside > 0, y, fitted)
         if robust:
             # 0.455 is the median of a squared standard normal. Outliers take their fitted value.
             variance = (
                 min(variance, float(weighted_quantile(squares, weight, 0.5)) / 0.455) or variance
             )
-            kept = np.where(squares > 9 * variance, fitted, y)
+            kept = np.where(squares > 9 * variance, fitted, kept)
         most = np.average(fitted * (1 - fitted), weights=weight)
         scatter = float(np.clip(variance / most, 1e-14, 0.9))
+    if inside.sum() < 3:
+        scatter = 0.3
     unit = link_unit(link, mean)
     size = max(unit, weighted_sd(working, weight))
     noise = unit * np.sqrt(scatter / (mean * (1 - mean)))
     start = working if link.name not in ("log", "identity") else None
-    return Guess(link.at(mean), 2.5 * size, size, noise, start), 1 / scatter - 1
+    return Guess(
+        link.at(mean), 2.5 * size, size, noise, start, exact=scatter < 1e-12
+    ), 1 / scatter - 1
 
 
 def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:

@@ -48,7 +48,7 @@ def guess_location(
         left = residuals(y)
         noise = max(weighted_sd(left, weight), 1e-12 * sd)
         centre, ceiling = np.average(y, weights=weight), _ceiling(rows, y - left, noise)
-        return Guess(centre, 5 * sd, sd, noise, y, ceiling=ceiling), left
+        return Guess(centre, 5 * sd, sd, noise, y, ceiling=ceiling, exact=noise < 1e-11 * sd), left
     level = np.average(np.abs(y), weights=weight)
     working = np.log(np.maximum(y, level / 100))
     left = y - np.exp(working - residuals(working))

@@ -38,7 +38,7 @@ UNIFORM = Family(
     program="uniform",
     parameters=(
         Parameter("lower", REAL, ("identity",), "none", edge=-1),
-        Parameter("upper", REAL, ("identity",), "none", edge=1),
+        Parameter("upper", REAL, ("identity",), "none", edge=1, exceeds="lower"),
     ),
     law=Uniform,
     bounds="none",

@@ -75,7 +75,7 @@ def assess(model: Model, groups: Mapping[str, xr.Dataset], details: Mapping[str,
     mixing = _mixing_problems(table, more)
     if draws < 4:
         mixing.append(
-            f"With {draws} draws a chain, convergence cannot be judged. Ask for more draws."
+            "With under 4 draws a chain, convergence cannot be judged. Ask for more draws."
         )
     spikes = spike_problems(model, posterior)
     problems = _approximation_problems(details) + sampler + mixing + spikes

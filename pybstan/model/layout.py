@@ -10,7 +10,7 @@ import numpy as np
 
 from pybstan.arrays import Array
 from pybstan.errors import InputError
-from pybstan.families.base import Guess, Parameter
+from pybstan.families.base import Guess, Kind, Parameter
 from pybstan.model.coefficients import basis_of, coefficient_coordinates
 from pybstan.model.coordinates import Coordinate
 from pybstan.model.design import Design, GroupDesign
@@ -18,6 +18,7 @@ from pybstan.model.edges import within_edges
 from pybstan.model.model import Model
 from pybstan.model.orthogonal import Basis
 from pybstan.model.pilot import GroupColumns, Pilot
+from pybstan.model.priors import Prior
 from pybstan.model.scalars import scalar_coordinates
 from pybstan.model.spreads import group_columns, spread_coordinates
 from pybstan.model.stated import (
@@ -122,6 +123,8 @@ def lay_out(model: Model) -> Layout:
     )
     guesses = model.family.guess(within_edges(model, count), model.links, main.residuals)
 
+    _check_noise(model, guesses, stated)
+
     coordinates: list[Coordinate] = []
     blocks: dict[str, Block] = {}
     effects: list[Array] = []
@@ -132,7 +135,8 @@ def lay_out(model: Model) -> Layout:
             effects += found
         else:
             own = scalar_coordinates(parameter, guess, stated, model)
-        if parameter.exceeds:
+        # Two gaps beyond the data are in order as they are.
+        if parameter.exceeds and not (parameter.edge and own[0].scale.link == "log"):
             own[0] = replace(own[0], after=blocks[parameter.exceeds].place.start)
         coordinates += own
         place = slice(first, len(coordinates))
@@ -153,6 +157,18 @@ def lay_out(model: Model) -> Layout:
         place = slice(end, end := end + start.size)
         groups.append(GroupBlock(*term, sds, slice(sds.stop, len(coordinates)), place, start))
     return Layout(model, _in_order(coordinates), blocks, tuple(groups))
+
+
+def _check_noise(model: Model, guesses: dict[str, Guess], stated: dict[str, Prior]) -> None:
+    """Without noise, its parameter runs to a limit, and sampling grinds on for minutes."""
+    measured = (model.observations.kind != Kind.INTERVAL).all() and not model.spec.prior_only
+    first, *others = model.family.parameters
+    if measured and guesses[first.name].exact and others[0].name not in stated:
+        raise InputError(
+            f'The formula fits "{model.response}" exactly, so its spread cannot be estimated. '
+            "Remove the predictor that y was computed from. If y was rounded, give its step as "
+            "resolution=."
+        )
 
 
 def _summaries(pilot: Pilot | None, guess: Guess, size: int) -> tuple[Array, Array, Array]:

@@ -60,6 +60,7 @@ def _gaps(
     support = (floor if isinstance(floor, float) else -np.inf, np.inf)
     now = edges(model, parameter, len(model.table))
     first = edges(model, parameter, model.spec.reference_rows)
+    partners = {p.name for p in model.family.parameters if p.edge and p != parameter}
     coordinates = []
     for label, edge, reference in zip(labels, now.tolist(), first.tolist(), strict=True):
         about = f"{reference:.12g} - {label}" if side < 0 else f"{label} - {reference:.12g}"
@@ -68,7 +69,7 @@ def _gaps(
             about = f"{about}, tapered off past {guess.taper:.3g},"
             prior = replace(prior, about=about, taper=guess.taper)
         scale = Scale("log", edge, side)
-        if label in stated and model.spec.prior_only:
+        if label in stated and model.spec.prior_only and partners <= set(stated):
             # With no likelihood, the data set no edge.
             scale, start, step = Scale(), edge, float(np.exp(guess.centre))
         one = Coordinate(label, scale, prior, start, step, *scale.values_within(*support))

@@ -146,3 +146,9 @@ def test_many_coefficients_do_not_inflate_a_truncated_sigma():
     idata = sound_fit("y ~ x + g", case.simulate(160, 7, groups=32), **case.arguments)
     sigma = pb.summary(idata).loc["sigma"]
     assert 1.3 < sigma["lower"] < 2 < sigma["upper"] < 3
+
+
+def test_nothing_but_the_bounds():
+    data = table(np.arange(40) % 4 // 3 * 1.0)
+    summary = pb.summary(sound_fit("y ~ 1", data, family="zero_one_inflated_beta"))
+    assert summary.loc["p", "mean"] == pytest.approx(11 / 42, abs=4 * summary.loc["p", "mcse"])

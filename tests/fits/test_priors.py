@@ -117,3 +117,9 @@ def test_a_floor_holds_the_threshold():
     data = DATA.assign(y=np.random.default_rng(0).normal(10, 2, 48))
     threshold = sound_fit("y ~ 1", data, family="ln3", bounds=(0, None)).posterior["threshold"]
     assert 0 < threshold.min() < threshold.max() < data.y.min()
+
+
+def test_the_ends_of_a_uniform_stay_in_order():
+    priors = {"lower": "normal(0, 1)", "upper": "normal(0, 1)"}
+    _, draws = prior_draws("y ~ 1", family="uniform", priors=priors)
+    assert_follows(draws["upper"] - draws["lower"], stats.halfnorm(0, 2**0.5).cdf)
