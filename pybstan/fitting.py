@@ -23,7 +23,7 @@ from pybstan.model.record import Run
 from pybstan.model.result import InferenceData, assemble
 from pybstan.model.spec import Bound, Spec, checked_spec
 from pybstan.progress import progress_bar
-from pybstan.threads import one_blas_thread
+from pybstan.threads import filters_kept, one_blas_thread, warnings_lock
 
 MODEL_OPTIONS = ("components", "prior_only")
 
@@ -171,7 +171,7 @@ def checked_seed(seed: Any) -> int:
 
 def fit_checked(spec: Spec, run: Run, data: Any, progress: bool) -> tuple[InferenceData, list[str]]:
     """The fit and its problems."""
-    with one_blas_thread():
+    with one_blas_thread(), filters_kept():
         model = prepare(spec, data)
         check_serves(method_named(run.method), model)
         layout = lay_out(model)
@@ -205,9 +205,9 @@ def finish(layout: Layout, run: Run, result: Result) -> tuple[InferenceData, lis
 def warn_of(problems: Sequence[str]) -> None:
     """Warn at the line that called `fit` or `update`."""
     if problems:
-        warnings.warn(
-            "This fit cannot be trusted. " + " ".join(problems), DiagnosticWarning, stacklevel=3
-        )
+        with warnings_lock:
+            message = "This fit cannot be trusted. " + " ".join(problems)
+            warnings.warn(message, DiagnosticWarning, stacklevel=3)
 
 
 @cache

@@ -23,7 +23,7 @@ from pybstan.model.record import Run
 from pybstan.model.response import observe
 from pybstan.model.result import InferenceData, groups_of
 from pybstan.model.table import as_factor, as_frame
-from pybstan.threads import one_blas_thread
+from pybstan.threads import filters_kept, one_blas_thread
 
 PARTICLES, LOG_WEIGHT = "particles", "log_weight"
 """The group that keeps the draws behind a reweighted posterior, and their weights' variable."""
@@ -85,7 +85,7 @@ def update(
     chains, draws = (fit.posterior.sizes[dim] for dim in SAMPLE_DIMS)
     run = replace(run, updates=run.updates + 1, chains=chains, draws=draws)
     rng = np.random.default_rng([run.seed if seed is None else checked_seed(seed), run.updates])
-    with one_blas_thread():
+    with one_blas_thread(), filters_kept():
         model = _extended(fit.model, as_frame(rows, "rows"), forget)
         layout = lay_out(model)
         result = None

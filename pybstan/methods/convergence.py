@@ -14,6 +14,7 @@ from pybstan.errors import listing
 from pybstan.model.edges import spike_problems
 from pybstan.model.model import Model
 from pybstan.model.posterior import labelled_draws
+from pybstan.threads import warnings_lock
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -40,7 +41,7 @@ def mixing_table(posterior: xr.Dataset, details: Mapping[str, Any]) -> pd.DataFr
     sd = draws.std(axis=(1, 2), ddof=1)
     draws = (draws - draws.mean(axis=(1, 2), keepdims=True)) / sd[:, None, None]
     most = details.get("ess", np.inf)
-    with np.errstate(all="ignore"):
+    with warnings_lock, np.errstate(all="ignore"):
         bulk = np.minimum(array_stats.ess(draws, method="bulk"), most)
         tail = np.minimum(array_stats.ess(draws, method="tail", prob=(0.05, 0.95)), most)
         mean = np.minimum(array_stats.ess(draws, method="mean"), most)

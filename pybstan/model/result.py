@@ -1,6 +1,5 @@
 """Putting a fit's groups together as the installed ArviZ's own InferenceData."""
 
-import threading
 import warnings
 from functools import cache
 from importlib import import_module
@@ -15,16 +14,14 @@ from pybstan.model.model import Model
 from pybstan.model.pointwise import pointwise_groups
 from pybstan.model.record import ATTRIBUTE, Run
 from pybstan.model.stored_table import store_table
+from pybstan.threads import warnings_lock
 
 InferenceData = Any
 """``arviz.InferenceData`` on ArviZ 0.x, and ``xarray.DataTree`` on 1.x."""
 
 
-_importing = threading.Lock()
-
-
 def inference_data(groups: dict[str, xr.Dataset], attrs: dict[str, Any]) -> InferenceData:
-    with _importing:
+    with warnings_lock:
         container = _old_container()
     if container is None:
         return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})

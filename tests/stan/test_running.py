@@ -20,8 +20,9 @@ from tests.cases import CASES
 
 DATA = CASES["beta"].simulate(40, 1)
 LONG_FIT = """
-import pybstan as pb
-pb.fit("food_share ~ income", pb.datasets.load("engel"), draws=2_000_000, progress=False)
+import signal, pybstan as pb
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits none.
+pb.fit("food_share ~ income", pb.datasets.load("engel"), draws=300_000, progress=False)
 """
 
 
