@@ -147,7 +147,7 @@ def corrected(target: Target, proposal: Proposal, request: Request, **details: A
 def _as_it_is(target: Target, proposal: Proposal, request: Request) -> Result | None:
     """On a large table: the Gaussian's own draws, if a smaller check finds nothing to correct."""
     request.progress.stage("Checking the approximation")
-    found = weigh(target, proposal, max(400, int(ROW_BUDGET / 2 / target.row_count)), request)
+    found = weigh(target, proposal, max(200, int(ROW_BUDGET / 2 / target.row_count)), request)
     size, square = len(proposal.mean), (found.standard**2).sum(axis=1)
     error = (found.log_density + square / 2)[square < size + 4 * np.sqrt(2 * size)]
     # No mean is off by more than this many posterior sds.

@@ -12,7 +12,9 @@ from pybstan.errors import InputError
 from pybstan.methods.base import Method, Option, Request, Result, result_of
 from pybstan.methods.convergence import assess
 from pybstan.methods.gaussian import LaplaceFit, whiten
+from pybstan.methods.series import fit_series, series_error
 from pybstan.methods.target import Target, open_target
+from pybstan.stan.program import Output
 
 _STATS = {
     "lp": ("lp", float),
@@ -43,7 +45,8 @@ def run(request: Request) -> Result:
         starts, roughness = _probe(target, laplace, request)
         attempts = []
         for plan in _plans(request, roughness):
-            result = _attempt(target, request, plan, starts)
+            result = _on_series(target, request, plan, starts, roughness) if not attempts else None
+            result = result or _attempt(target, request, plan, starts)
             verdict = assess(request.layout.model, result.groups, result.details)
             badness = (len(verdict.problems), -verdict.ess)
             attempts.append((badness, replace(result, problems=verdict.problems)))
@@ -87,7 +90,25 @@ def step_size(dimension: int) -> float:
     return 1.06 if dimension <= 12 else 0.52 if dimension <= 400 else 0.25
 
 
+def _on_series(
+    target: Target, request: Request, plan: Plan, starts: Array, roughness: float
+) -> Result | None:
+    """The quick attempt on the log density's series, if there is one and its draws bear it out."""
+    if plan.delta is not None or not (series := fit_series(target, request, roughness)):
+        return None
+    with target.using_series(series.matrix, series.reach):
+        output = _sample(target, request, plan, starts)
+    true = output.draw[:, -2] + output.draw[:, -1]
+    if (error := series_error(output.stats["lp"], true)) is None:
+        return None
+    return _result(request, plan, output, series_error=error)
+
+
 def _attempt(target: Target, request: Request, plan: Plan, starts: Array) -> Result:
+    return _result(request, plan, _sample(target, request, plan, starts))
+
+
+def _sample(target: Target, request: Request, plan: Plan, starts: Array) -> Output:
     size, depth = target.layout.size, request.options["max_depth"]
     adapt = ["engaged=0"] if plan.delta is None or not plan.warmup else [f"delta={plan.delta}"]
     if not plan.full:
@@ -103,7 +124,7 @@ def _attempt(target: Target, request: Request, plan: Plan, starts: Array) -> Res
     total = plan.warmup + request.draws
     request.progress.stage(f"Sampling ({plan.name})", total * request.chains)
     refresh = int(np.clip(200_000 // (target.row_count + size), 1, 250))
-    output = target.program.sample(
+    return target.program.sample(
         starts,
         request.draws,
         options,
@@ -111,12 +132,22 @@ def _attempt(target: Target, request: Request, plan: Plan, starts: Array) -> Res
         refresh,
         _follower(request, target, total),
     )
+
+
+def _result(request: Request, plan: Plan, output: Output, **details: float) -> Result:
     if not np.isfinite(output.draw).all():
         raise InputError("Some draws overflowed. State narrower priors for the scale parameters.")
     stats: dict[str, Array] = {
         name: output.stats[own].astype(kind) for own, (name, kind) in _STATS.items()
     }
-    return result_of(request, output.draw, stats, tuning=plan.name, max_depth=depth)
+    return result_of(
+        request,
+        output.draw,
+        stats,
+        tuning=plan.name,
+        max_depth=request.options["max_depth"],
+        **details,
+    )
 
 
 def _follower(request: Request, target: Target, total: int) -> Callable[[str], None]:

@@ -46,6 +46,7 @@ class Target:
         self.whitening = Whitening.none(layout.size)
         self._rest: dict[str, Any] = prior_data(layout) | frame_data(layout, self.frame)
         self._rest |= {"D": layout.size, "G": len(layout.coordinates), "scored": 0}
+        self._rest |= {"E": 0, "series": np.empty((0, 0)), "reach": 0}
         self.set_rows()
         self._sketch(layout.start, layout.start)
 
@@ -88,6 +89,15 @@ class Target:
         draws = self._generate(points, scored=int(scored))
         log_density = draws[:, -2] + draws[:, -1]
         return draws, np.where(np.isfinite(draws).all(axis=1), log_density, -np.inf)
+
+    @contextmanager
+    def using_series(self, matrix: Array, reach: float) -> Iterator[None]:
+        """Let a quartic stand in for the density near z = 0, and score draws by the true one."""
+        self._write(E=len(matrix), series=matrix, reach=reach, scored=1)
+        try:
+            yield
+        finally:
+            self._write()
 
     def _generate(self, points: Array, **changes: Any) -> Array:
         self._write(**changes)

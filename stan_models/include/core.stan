@@ -5,3 +5,4 @@
 #include "include/priors.stan"
 #include "include/coordinates.stan"
 #include "include/groups.stan"
+#include "include/series.stan"

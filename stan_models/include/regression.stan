@@ -70,6 +70,11 @@ data {
   array[R, 2] int<lower=1> prior;  // Link, kind.
   matrix[R, 5] prior_arg;
 
+  // The log density's series, which is used where the squared length of z is under `reach`.
+  int<lower=0> E;
+  matrix[E, E] series;
+  real<lower=0> reach;
+
   int<lower=0, upper=1> threaded;
   int<lower=0, upper=1> scored;  // Whether each draw's log-likelihood is written.
 }
@@ -81,15 +86,19 @@ parameters {
   vector[D] z;
 }
 model {
-#include "include/unpack.stan"
-  target += log_prior;
-  if (threaded) {
-    // Static partitions keep the sum, and so the draws, the same on any number of cores.
-    target += reduce_sum_static(shards_log_likelihood, shard, 1, coef, y, weight, X, span,
-                                slot_coef, slot_column, link, eta_range);
+  if (E > 0 && dot_self(z) < reach) {
+    target += quartic(z, series);
   } else {
-    target += shards_log_likelihood(shard, 1, S, coef, y, weight, X, span, slot_coef,
-                                    slot_column, link, eta_range);
+#include "include/unpack.stan"
+    target += log_prior;
+    if (threaded) {
+      // Static partitions keep the sum, and so the draws, the same on any number of cores.
+      target += reduce_sum_static(shards_log_likelihood, shard, 1, coef, y, weight, X, span,
+                                  slot_coef, slot_column, link, eta_range);
+    } else {
+      target += shards_log_likelihood(shard, 1, S, coef, y, weight, X, span, slot_coef,
+                                      slot_column, link, eta_range);
+    }
   }
 }
 generated quantities {
