@@ -43,7 +43,7 @@ def run(request: Request) -> Result:
     with open_target(request.layout, request.progress) as target:
         laplace = whiten(target, request)
         starts, roughness = _probe(target, laplace, request)
-        attempts = []
+        attempts: list[tuple[tuple[int, float], Result]] = []
         for plan in _plans(request, roughness):
             result = _on_series(target, request, plan, starts, roughness) if not attempts else None
             result = result or _attempt(target, request, plan, starts)
