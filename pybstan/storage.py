@@ -68,8 +68,9 @@ def save(idata: InferenceData, path: FilePath, *, pointwise: bool = False) -> No
         }
         for name, group in groups.items()
     }
-    # HDF5 can crash when a disk fills, so the file is made in memory.
-    content = _undisturbed(lambda: tree.to_netcdf(engine="h5netcdf", encoding=encoding))
+    # HDF5 can crash when a disk fills, so the file is made in memory. It is copied, since Python
+    # 3.12 crashes when it collects xarray's memoryview from a reference cycle, such as a traceback.
+    content = _undisturbed(lambda: bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding)))
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 

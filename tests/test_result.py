@@ -3,6 +3,8 @@
 import errno
 import json
 import pickle
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 
@@ -178,6 +180,22 @@ def test_a_full_disk_keeps_the_earlier_file(saved, fit_of, monkeypatch):
         pb.save(other, saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_python_survives_a_failed_save(saved):
+    script = """
+import gc, sys, pybstan as pb
+def fail():
+    try:
+        pb.save(pb.load(sys.argv[1]), sys.argv[1] + "/no folder/fit.nc")
+    except pb.InputError as error:
+        cycle = error
+gc.disable()
+fail()
+gc.collect()
+"""
+    done = subprocess.run([sys.executable, "-c", script, saved], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*.nc")), ids=lambda path: path.stem)
