@@ -14,6 +14,7 @@ from pybstan.methods import method_named
 from pybstan.methods.base import Option, Result
 from pybstan.methods.convergence import assess
 from pybstan.methods.importance import resample, smooth
+from pybstan.model.edges import spike_problems
 from pybstan.model.fitted import Fitted, group_of, open_fit, with_draws
 from pybstan.model.layout import Layout, lay_out
 from pybstan.model.model import Model, read_rows
@@ -30,6 +31,8 @@ PARTICLES, LOG_WEIGHT = "particles", "log_weight"
 MIN_KEPT = 0.4
 """The share of the draws' effective size that reweighting must keep."""
 MAX_K_HAT = 0.5
+AMPLE_ESS = 1000
+"""Shuffled draws that are worth this many pass the checks of mixing, so those are not run."""
 
 
 def update(
@@ -153,8 +156,7 @@ def _reweighted(
     if PARTICLES in groups_of(idata):
         pool = group_of(idata, PARTICLES)
         log_weight, pool = pool[LOG_WEIGHT].values.ravel(), pool.drop_vars(LOG_WEIGHT)
-        fresh = details["fresh_ess"]
-    else:
+    if (fresh := details.get("fresh_ess")) is None:
         groups = {"posterior": pool, "sample_stats": group_of(idata, "sample_stats")}
         verdict = assess(fit.model, groups, details)
         if verdict.problems:
@@ -182,16 +184,20 @@ def _reweighted(
         ),
     }
     found = {"update": "reweighted", "k_hat": k_hat, "ess": fresh * kept, "fresh_ess": fresh}
-    return _if_sound(model, Result(groups, found))
+    ample = fresh * kept >= AMPLE_ESS
+    problems = spike_problems(model, posterior) if ample else assess(model, groups, found).problems
+    return None if problems else Result(groups, found, problems)
 
 
 def _moved(layout: Layout, run: Run, rng: np.random.Generator, progress: bool) -> Result | None:
     if layout.size > 30:  # An independence proposal is rarely accepted there.
         return None
     result = draw_from(layout, replace(run, method="metropolis", options={}), rng, progress)
-    if result.details["k_hat"] > MAX_K_HAT:
+    verdict = assess(layout.model, result.groups, result.details)
+    if verdict.problems or result.details["k_hat"] > MAX_K_HAT:
         return None
-    return _if_sound(layout.model, replace(result, details=result.details | {"update": "moved"}))
+    fresh = min(verdict.ess, run.chains * run.draws)
+    return Result(result.groups, result.details | {"update": "moved", "fresh_ess": fresh}, [])
 
 
 def _refitted(layout: Layout, run: Run, rng: np.random.Generator, progress: bool) -> Result:
@@ -199,8 +205,3 @@ def _refitted(layout: Layout, run: Run, rng: np.random.Generator, progress: bool
         run = replace(run, method="nuts", options={})
     result = draw_from(layout, run, rng, progress)
     return replace(result, details=result.details | {"update": "refitted"})
-
-
-def _if_sound(model: Model, result: Result) -> Result | None:
-    problems = assess(model, result.groups, result.details).problems
-    return None if problems else replace(result, problems=problems)
