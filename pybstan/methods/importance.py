@@ -147,7 +147,10 @@ def corrected(target: Target, proposal: Proposal, request: Request, **details: A
 def _as_it_is(target: Target, proposal: Proposal, request: Request) -> Result | None:
     """On a large table: the Gaussian's own draws, if a smaller check finds nothing to correct."""
     request.progress.stage("Checking the approximation")
-    found = weigh(target, proposal, max(200, int(ROW_BUDGET / 2 / target.row_count)), request)
+    count = max(100, int(ROW_BUDGET / 3 / target.row_count))
+    found = weigh(target, proposal, count, request)
+    if found.k_hat >= 0.7:  # From 100 points, that happens by chance once in fifty times.
+        found = weigh(target, proposal, 4 * count, request)
     size, square = len(proposal.mean), (found.standard**2).sum(axis=1)
     error = (found.log_density + square / 2)[square < size + 4 * np.sqrt(2 * size)]
     # No mean is off by more than this many posterior sds.

@@ -15,10 +15,10 @@ from pybstan.arrays import Array
 from pybstan.methods.base import Request
 from pybstan.methods.target import Target
 
-MAX_SIZE, MIN_ROWS, MAX_ROUGHNESS = 16, 200, 0.4
+MAX_SIZE, MIN_ROWS, MAX_ROUGHNESS = 20, 200, 0.4
 MAX_RMS_ERROR, MAX_ERROR = 0.005, 0.1
 """In the log density, over the draws. No posterior mean then moves by more than 0.005 sd."""
-_POINTS_PER_TERM, _SPREAD = 4, 1.15
+_SPREAD = 1.15
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,10 @@ class Series:
 def fit_series(target: Target, request: Request, roughness: float) -> Series | None:
     """The whitened target's series, if it is worth fitting and proves close enough."""
     size = target.layout.size
-    count = _POINTS_PER_TERM * comb(size + 3, 3)
-    suits = size <= MAX_SIZE and target.row_count >= MIN_ROWS and roughness < MAX_ROUGHNESS
+    cubics = comb(size + 3, 3)
+    count = 2 * cubics + 50
+    pays = size <= MAX_SIZE and target.row_count >= max(MIN_ROWS, cubics)
+    suits = pays and roughness < MAX_ROUGHNESS
     if not (suits and target.layout.model.family.smooth and count < request.chains * request.draws):
         return None
     request.progress.stage("Fitting the log density's series")
