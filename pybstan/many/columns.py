@@ -25,4 +25,7 @@ def columns_in_use(
     model = Model(replace(spec, others=others), empty)
     _ = model.links
     found = column_types(model.formulas.values(), empty)
-    return {name: kind if kind == "label" else None for name, kind in found.items()} | fixed
+    # A column that is only subtracted stays, so that the fit can tell it from a misspelling.
+    named = [name for formula in model.formulas.values() for name in formula.names]
+    kinds: dict[str, ColumnType | None] = dict.fromkeys(named, "label")
+    return kinds | {name: kind if kind == "label" else None for name, kind in found.items()} | fixed

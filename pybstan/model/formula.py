@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from pybstan.errors import InputError
 from pybstan.limits import MAX_FACTORS_IN_TERM, MAX_TERMS
-from pybstan.model.expressions import check_expression, function_name
+from pybstan.model.expressions import check_expression, column_names, function_name
 from pybstan.model.syntax import parse_sides
 
 
@@ -38,12 +38,16 @@ class GroupTerm:
 
 @dataclass(frozen=True)
 class Formula:
-    """A parsed formula. Its terms are ordered as R orders them, the intercept first."""
+    """A parsed formula. Its terms are ordered as R orders them, the intercept first.
+
+    `names` are all the columns that it mentions, even if only to subtract them.
+    """
 
     target: str
     terms: tuple[Term, ...] = ((),)
     offsets: tuple[Variable, ...] = ()
     groups: tuple[GroupTerm, ...] = ()
+    names: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def is_constant(self) -> bool:
@@ -74,7 +78,8 @@ def parse_formula(text: str, others: Sequence[str] = ()) -> Formula:
         raise InputError(
             f'"{text}" has no coefficient to estimate. Keep the intercept or add a term.'
         )
-    return Formula(left.id, tuple(fixed), tuple(term[0] for term in offsets), groups)
+    names = tuple(name for name in column_names(right) if name not in (".", "pi"))
+    return Formula(left.id, tuple(fixed), tuple(term[0] for term in offsets), groups, names)
 
 
 def _sum(

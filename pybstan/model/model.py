@@ -157,6 +157,9 @@ def _groupings(formulas: Iterable[Formula]) -> list[Variable]:
 
 def column_types(formulas: Iterable[Formula], data: pd.DataFrame) -> dict[str, ColumnType]:
     """Columns that only name groups or sit in C() are labels, whatever they hold."""
+    for formula in formulas:
+        for name in formula.names:
+            column_of(data, name)
     labels = [variable.label for variable in _groupings(formulas)]
     values = []
     for variable in _variables(formulas):

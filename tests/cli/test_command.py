@@ -87,6 +87,11 @@ def test_fit_gives_the_numbers_of_the_api(run, idata):
     assert pb.summary(pb.load("new.nc")).equals(expected)
 
 
+def test_a_subtracted_column_is_left_out(run):
+    out = run("fit", "data.csv", "y ~ . - g", *FIT[3:], *SHORT, "--json")[1]
+    assert list(strict(out)["summary"]) == ["mu_coef[Intercept]", "mu_coef[x]", "phi"]
+
+
 def test_a_fit_that_fails_its_diagnostics_exits_3_and_is_still_written(run):
     fixed = ["--prior", "phi=constant(20)"]
     code, out, _ = run(*FIT, *SHORT, *fixed, "--json", "--out", "bad.nc")
@@ -131,6 +136,7 @@ def test_figures_keep_their_digits_at_any_scale(distance, power):
         ([*FIT, "--lsl", "3"], "--report"),
         ([*FIT, "--lsl", "3", "--usl", "2", "--report", "r.html"], "smaller"),
         (["fit", "absent.csv", "y ~ x"], "no such file"),
+        (["fit", "data.csv", "y ~ . - gg"], 'Unknown column "gg"'),
         (["predict", "data.csv"], "Cannot load"),
         (["compare", "fit.nc"], "two or more"),
         ([], "COMMAND"),

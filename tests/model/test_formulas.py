@@ -78,6 +78,11 @@ def test_values(term, expected):
     np.testing.assert_allclose(design(f"y ~ {term}").matrix[:, 1], expected)
 
 
+def test_a_misspelt_subtraction_does_not_leave_its_column_in():
+    with pytest.raises(pb.InputError, match='Unknown column "zz"'):
+        model_of("y ~ . - zz")
+
+
 TERMS = st.sets(st.sampled_from(["x", "g", "h", "C(k)"]), min_size=1).map(sorted)
 
 
