@@ -189,7 +189,7 @@ def draw_from(layout: Layout, run: Run, rng: np.random.Generator, progress: bool
         )
     method = method_named(run.method)
     options = {name: option.default for name, option in method.options.items()} | run.options
-    with progress_bar(progress) as bar:
+    with progress_bar(progress, "Preparing") as bar:
         return method.run(Request(layout, run.draws, run.chains, rng, options, bar))
 
 

@@ -30,7 +30,7 @@ def misfit_notes(fit: Fitted, progress: bool) -> list[str]:
     model, scores, few = fit.model, normal_scores(fit, progress), fit.thinned(100)
     weight = model.likelihood_weight
     return [
-        *_shape(model.family, _equally_weighted(scores, weight)),
+        *_shape(model, _equally_weighted(scores, weight)),
         *_pile_up(few, upper=False),
         *_pile_up(few, upper=True),
         *_autocorrelation(scores[weight > 0], model.observations.y[weight > 0]),
@@ -58,15 +58,22 @@ def _try(family: Family, in_range: str, otherwise: str) -> str:
     return f"{better}; compare shows which fit predicts better."
 
 
-def _shape(family: Family, scores: Array) -> list[str]:
+def _shape(model: Model, scores: Array) -> list[str]:
     from scipy import stats
 
+    family = model.family
     if len(scores) < LEAST_ROWS or np.ptp(scores) == 0:
         return []
     skew, kurtosis, sd = stats.skew(scores), stats.kurtosis(scores), scores.std()
     skewed = abs(skew) > LEAST_SKEW and stats.skewtest(scores).pvalue < CHANCE
     tailed = abs(kurtosis) > LEAST_KURTOSIS and stats.kurtosistest(scores).pvalue < CHANCE
     if skewed and skew < 0 and family.log_excess:
+        if model.spec.bounds[0] is not None:
+            return [
+                f"The residuals are left-skewed (skewness {skew:.2f}): above its floor, family "
+                f'"{family.name}" is more skewed to the right than the data, so it does not suit '
+                'them. Try family="truncated_normal" with the same bound, or lower the floor.'
+            ]
         return [
             f"The data are left-skewed (residual skewness {skew:.2f}), and family "
             f'"{family.name}" can only be skewed to the right, so it does not suit them. Try '

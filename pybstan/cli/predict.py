@@ -44,8 +44,7 @@ def _new_rows(args: argparse.Namespace, model: Model) -> tuple[pd.DataFrame, pd.
     """The file's cells, and the columns that the fit needs in the types that it knows."""
     reading = reading_of(args)
     cells = read_cells(args.data, reading)
-    names = [*model.predictors(args.groups is None), *model.spec.bound_columns]
-    kinds = {name: model.spec.types[name] for name in names}
+    kinds = model.new_types(cells.columns, args.groups is None)
     new = typed_table(cells, kinds, reading)
     for name in (name for name, kind in kinds.items() if kind == "label"):
         new[name] = as_levels(new[name], cells[name], model.table[name].cat.categories)

@@ -134,11 +134,12 @@ def _evaluate(variable: Variable, scope: Scope) -> Array | pd.Categorical:
                 f'"{label}" is constant: every row is "{levels[0]}". Remove it from the formula.'
             )
         if len(levels) > MAX_LEVELS or len(levels) == scope.weight.sum() > 20:
+            written = label if variable.is_call or label.isidentifier() else f"`{label}`"
             raise InputError(
                 f'"{label}" has {len(levels):,} levels in {len(value):,} rows '
-                f"({listing(levels, 3)}), "
-                f"too many for a factor; the limit is {MAX_LEVELS:,}. If it is an ID, remove it "
-                f"from the formula. If it marks groups, write (1 | {label})."
+                f"({listing(levels, 3)}). A factor needs fewer levels than rows, and at most "
+                f"{MAX_LEVELS:,}. If it is an ID, remove it from the formula, as in "
+                f"y ~ . - {written}. If it marks groups, write (1 | {written})."
             )
         scope.learned[key] = {"levels": levels}
     levels = scope.learned[key]["levels"]

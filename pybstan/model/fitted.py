@@ -69,11 +69,9 @@ class Fitted:
         if new is None:
             seen = model.observations
             return Rows(model.table, model.designs, seen.lower, seen.upper, grouped)
-        names = [*model.predictors(grouped), *model.spec.bound_columns]
-        types = {name: model.spec.types[name] for name in names}
-        table = checked_table(
-            as_frame(new, "new"), types, False, "Fill them in or remove the rows."
-        )
+        new = as_frame(new, "new")
+        types = model.new_types(new.columns, grouped)
+        table = checked_table(new, types, False, "Fill them in or remove the rows.")
         scope = Scope(table, model.spec.learned)
         designs = {name: build_design(f, scope, grouped) for name, f in model.formulas.items()}
         return Rows(table, designs, *row_bounds(model.spec, table), grouped)

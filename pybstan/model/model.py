@@ -79,6 +79,17 @@ class Model:
         names = (name for variable in variables for name in column_names(variable.node))
         return [name for name in dict.fromkeys(names) if name in self.spec.types]
 
+    def new_types(self, columns: Iterable[object], grouped: bool) -> dict[str, ColumnType]:
+        """What new rows with these columns must supply. Lacking only groups has a way out."""
+        names = [*self.predictors(grouped), *self.spec.bound_columns]
+        absent = set(names) - set(map(str, columns))
+        if absent and absent.isdisjoint([*self.predictors(False), *self.spec.bound_columns]):
+            raise InputError(
+                f'The new rows lack the group column "{min(absent)}". Add it, or pass '
+                'groups="average" to average over groups, or groups="typical" for a typical one.'
+            )
+        return {name: self.spec.types[name] for name in names}
+
 
 def prepare(spec: Spec, data: Any) -> Model:
     """Check the user's table against a spec, and learn the levels and bases of its formulas."""

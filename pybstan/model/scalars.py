@@ -66,7 +66,7 @@ def _gaps(
         about = f"{reference:.12g} - {label}" if side < 0 else f"{label} - {reference:.12g}"
         prior = _default(guess, Scale("log", abs(edge - reference)), about)
         if guess.taper:
-            about = f"{about}, tapered off past {guess.taper:.3g},"
+            about = f"{about} (tapered off past {guess.taper:.3g})"
             prior = replace(prior, about=about, taper=guess.taper)
         scale = Scale("log", edge, side)
         if label in stated and model.spec.prior_only and partners <= set(stated):

@@ -16,6 +16,11 @@ MISFITS = {
     "peaks": (lambda r: r.normal(r.choice([0.3, 0.7], 300), 0.05), {}, ['"beta_mixture"']),
     "narrow": (lambda r: r.beta(30, 30, 300), {"family": "triangular"}, ["less spread out"]),
     "left": (lambda r: 20 - r.gamma(3, 1, 300), {"family": "ln3"}, ["left-skewed", "not suit"]),
+    "held up by a floor": (
+        lambda r: r.gamma(2, 1, 300),
+        {"family": "ln3", "bounds": (0, None)},
+        ["above its floor", "not suit"],
+    ),
     "on a bound": (lambda r: r.normal(1, 1, 300).clip(0), CUT, ["piles up", "mass", "censored="]),
     "nudged": (lambda r: r.normal(0.8, 0.2, 300).clip(0.1, 0.999), {}, ["piles up", "0.999"]),
     "saturated": (lambda r: r.normal(0, 1, 300).clip(None, 1.5), NORMAL, ["largest value, 1.5"]),

@@ -231,7 +231,8 @@ def test_predict_reads_known_labels_as_text_and_gives_each_quantity(run, idata, 
 def test_predict_without_groups_needs_no_group_column(run, tmp_path):
     run("fit", "data.csv", "y ~ x + (1 | g)", *FIT[3:], *SHORT, "--out", "grouped.nc")
     (tmp_path / "new.csv").write_text("x\n0.5\n")
-    assert run("predict", "grouped.nc", "new.csv")[0] == 2
+    code, _, message = run("predict", "grouped.nc", "new.csv")
+    assert code == 2 and 'column "g"' in message and "--groups average" in message
     (row,) = strict(run("predict", "grouped.nc", "new.csv", "--groups", "typical", "--json")[1])
     assert row["mean"] == pb.predict(pb.load("grouped.nc"), {"x": 0.5}, groups="typical")["mean"][0]
 
