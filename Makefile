@@ -71,7 +71,7 @@ methods: $(DEV)
 
 robustness: $(DEV)
 	$(PYTHON) -m benchmarks.groups
-	$(PYTHON) -m benchmarks.random_models
+	$(PYTHON) -m benchmarks.random_models $(ARGS)
 
 clean:
 	rm -rf output dist

@@ -10,7 +10,8 @@ functions {
     vector[used[1]] location = natural(eta, used, link, 1);
     vector[n] mu = broadcast(location, n);
     vector[used[2]] sigma = natural(eta, used, link, 2);
-    vector[used[3]] nu = natural(eta, used, link, 3);
+    // Past this nu the law is all but normal, and its tail's continued fraction is slow.
+    vector[used[3]] nu = fmin(natural(eta, used, link, 3), 1e5);
     vector[used[3]] log_beta = lbeta(nu / 2, 0.5);
     real total = -log_kept(y[:, 1], y[:, 2], weight, location, sigma, nu, log_beta);
     if (kind == interval()) {

@@ -75,8 +75,6 @@ class Parameter:
         An earlier parameter whose mean level this one's must exceed.
     alias
         A name that stands for this parameter and its like, such as every component's mean.
-    largest
-        A value past which Stan rejects a point unseen, since the likelihood is too slow there.
     takes_prior
         False where the sampled value is not the reported one, so a stated prior would mislead.
     """
@@ -89,7 +87,6 @@ class Parameter:
     exceeds: str | None = None
     alias: str | None = None
     takes_prior: bool = True
-    largest: float = np.inf
 
 
 REAL, POSITIVE, SHARE = (-np.inf, np.inf), (0.0, np.inf), (0.0, 1.0)

@@ -34,7 +34,7 @@ TRUNCATED_T = replace(
     TRUNCATED_NORMAL,
     name="truncated_t",
     program="truncated_t",
-    parameters=(MU, SIGMA, replace(positive("nu"), largest=1e5)),
+    parameters=(MU, SIGMA, positive("nu")),
     law=TruncatedT,
     guess=guess,
     averaged=(),

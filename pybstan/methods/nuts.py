@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from pybstan.errors import InputError
 from pybstan.methods.base import Method, Option, Request, Result, result_of
 from pybstan.methods.convergence import assess
 from pybstan.methods.gaussian import LaplaceFit, whiten
+from pybstan.methods.ladder import Attempt, Plan, best_of, plans
 from pybstan.methods.series import fit_series, series_error
 from pybstan.methods.target import Target, open_target
 from pybstan.stan.program import Output
@@ -29,32 +30,20 @@ _ITERATION = re.compile(r"(?:Chain \[(\d+)\] )?Iteration: +(\d+)")
 LONG_FIT_SECONDS = 60
 
 
-@dataclass(frozen=True)
-class Plan:
-    """One attempt. Without `delta` the step size is fixed; only `full` learns a metric."""
-
-    name: str
-    warmup: int
-    delta: float | None = None
-    full: bool = False
-
-
 def run(request: Request) -> Result:
     with open_target(request.layout, request.progress) as target:
         laplace = whiten(target, request)
         starts, roughness = _probe(target, laplace, request)
-        attempts: list[tuple[tuple[int, float], Result]] = []
-        for plan in _plans(request, roughness):
-            result = _on_series(target, request, plan, starts, roughness) if not attempts else None
+        attempts: list[Attempt] = []
+        for plan in plans(request, roughness, attempts):
+            result = _on_series(target, request, plan, starts, roughness)
             result = result or _attempt(target, request, plan, starts)
             verdict = assess(request.layout.model, result.groups, result.details)
-            badness = (len(verdict.problems), -verdict.ess)
-            attempts.append((badness, replace(result, problems=verdict.problems)))
-            # Still smaller steps on trajectories this long would take hours.
-            laborious = plan.full and result.groups["sample_stats"]["n_steps"].mean() > 30
-            if laborious or not verdict.worth_retrying:
+            attempts.append(Attempt(plan, result, verdict))
+            if not verdict.worth_retrying:
                 break
-    return min(reversed(attempts), key=lambda attempt: attempt[0])[1]
+    best = best_of(attempts)
+    return replace(best.result, problems=best.verdict.problems)
 
 
 def _probe(target: Target, laplace: LaplaceFit, request: Request) -> tuple[Array, float]:
@@ -71,20 +60,6 @@ def _probe(target: Target, laplace: LaplaceFit, request: Request) -> tuple[Array
     return starts[: request.chains], np.inf if laplace.rivals else roughness
 
 
-def _plans(request: Request, roughness: float) -> list[Plan]:
-    warmup, delta = request.options["warmup"], request.options["adapt_delta"]
-    if warmup is not None or delta is not None:
-        warmup = 1000 if warmup is None else warmup
-        return [Plan("full adaptation", warmup, delta or 0.8, full=warmup >= 150)]
-    plans = [
-        Plan("fixed step size", 15),
-        Plan("tuned step size", 100, 0.8 if roughness < 1 else 0.9),
-        Plan("full adaptation", 600, 0.95, full=True),
-        Plan("full adaptation, small steps", 1000, 0.995, full=True),
-    ]
-    return plans[0 if roughness < 0.35 * request.layout.size**0.25 else 1 :]
-
-
 def step_size(dimension: int) -> float:
     """A step that suits a standard normal: it turns back after 3 leapfrogs, or after 7 or 15."""
     return 1.06 if dimension <= 12 else 0.52 if dimension <= 400 else 0.25
@@ -94,7 +69,8 @@ def _on_series(
     target: Target, request: Request, plan: Plan, starts: Array, roughness: float
 ) -> Result | None:
     """The quick attempt on the log density's series, if there is one and its draws bear it out."""
-    if plan.delta is not None or not (series := fit_series(target, request, roughness)):
+    first = plan.delta is None and plan.thin == 1
+    if not first or not (series := fit_series(target, request, roughness)):
         return None
     with target.using_series(series.matrix, series.reach):
         output = _sample(target, request, plan, starts)
@@ -121,12 +97,12 @@ def _sample(target: Target, request: Request, plan: Plan, starts: Array) -> Outp
         *("algorithm=hmc", "engine=nuts", f"max_depth={depth}", f"metric={metric}"),
         f"stepsize={step_size(size)}",
     ]
-    total = plan.warmup + request.draws
+    total = plan.warmup + request.draws * plan.thin
     request.progress.stage(f"Sampling ({plan.name})", total * request.chains)
     refresh = int(np.clip(200_000 // (target.row_count + size), 1, 250))
     return target.program.sample(
         starts,
-        request.draws,
+        request.draws * plan.thin,
         options,
         request.stan_seed(),
         refresh,
@@ -138,11 +114,13 @@ def _result(request: Request, plan: Plan, output: Output, **details: float) -> R
     if not np.isfinite(output.draw).all():
         raise InputError("Some draws overflowed. State narrower priors for the scale parameters.")
     stats: dict[str, Array] = {
-        name: output.stats[own].astype(kind) for own, (name, kind) in _STATS.items()
+        name: output.stats[own][:: plan.thin].astype(kind) for own, (name, kind) in _STATS.items()
     }
+    # Thinning must not hide a divergence.
+    stats["diverging"] = output.stats["divergent"].reshape(-1, plan.thin).sum(axis=1) > 0
     return result_of(
         request,
-        output.draw,
+        output.draw[:: plan.thin],
         stats,
         tuning=plan.name,
         max_depth=request.options["max_depth"],

@@ -128,8 +128,7 @@ def _predictors(layout: Layout, rows: Array) -> dict[str, Any]:
         spans.append([coefficient, first_column, dense.shape[1], first_slot, used, offset_column])
         link = "log" if block.parameter.edge else model.links[name].name
         links.append(LINKS[link].code)
-        low, high = block.parameter.support
-        ranges.append(Scale(link).values_within(low, min(high, block.parameter.largest)))
+        ranges.append(Scale(link).values_within(*block.parameter.support))
     return {
         "P": len(spans),
         "link": np.array(links),
