@@ -14,6 +14,7 @@ from pybstan.analysis.inversion import Level
 from pybstan.analysis.options import interval_ends, known_options
 from pybstan.analysis.query import Groups, Query, ask, predictive_quantile
 from pybstan.arrays import Array
+from pybstan.distributions.elementwise import column
 from pybstan.model.pointwise import SEED_BLOCK, row_labels, simulated_block
 from pybstan.model.posterior import SAMPLE_DIMS
 from pybstan.model.result import InferenceData
@@ -112,11 +113,11 @@ def _sorted_simulations(query: Query, part: Array) -> Array:
     fit, rng = query.fit, query.fit.generator("interval")
     repeats = -(-SIMULATIONS // fit.size)
     etas = query.drawn_predictors(part, lambda _: rng.standard_normal((repeats, fit.size, 1)))
+    law = fit.law(query.rows, part, etas)
     start, values = rng.bit_generator.state, np.empty((len(part), repeats * fit.size))
     for i in range(len(part)):
-        own = {name: eta[..., [min(i, eta.shape[-1] - 1)]] for name, eta in etas.items()}
         rng.bit_generator.state = start
-        values[i] = fit.law(query.rows, part[[i]], own).rvs((repeats, fit.size, 1), rng).ravel()
+        values[i] = column(law, i).rvs((repeats, fit.size, 1), rng).ravel()
     values.sort()
     return values.T
 

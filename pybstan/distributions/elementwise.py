@@ -1,14 +1,16 @@
 """Running a careful formula on only the elements where a quick one falls short."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import fields
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 # A float or an array of floats. NumPy moves between the two freely, which its types cannot say.
 Values: TypeAlias = Any
+T = TypeVar("T")
 
 # Below this, a probability is near enough to underflow to be computed on the log scale.
 TINY = 1e-200
@@ -16,15 +18,23 @@ TINY = 1e-200
 CANCELLED = 1e-3
 
 
+class cached(cached_property[T]):
+    """Without the lock by which Python 3.11 makes threads wait even for different objects."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        super().__init__(compute)
+        self.lock = nullcontext()
+
+
 class Parametric:
     """A dataclass whose fields are arrays that broadcast together."""
 
-    @cached_property
+    @cached
     def shape(self) -> tuple[int, ...]:
         """The broadcast shape of the parameters."""
         return np.broadcast_shapes(*map(np.shape, self._parameters().values()))
 
-    @cached_property
+    @cached
     def _names(self: Any) -> tuple[str, ...]:
         return tuple(field.name for field in fields(self))
 
@@ -52,6 +62,13 @@ def select(mask: Values, *arguments: Any) -> list[Any]:
         return pick(values) if np.ndim(values) else values
 
     return [a._map(pick_parameter) if isinstance(a, Parametric) else pick(a) for a in arguments]
+
+
+def column(whole: Parametric, place: int) -> Any:
+    """The object at one place of its last axis, which stays, with length 1."""
+    return whole._map(
+        lambda values: values[..., [place]] if np.shape(values)[-1:] > (1,) else values
+    )
 
 
 def refine(values: Values, mask: Values, careful: Callable[..., Values], *arguments: Any) -> Values:

@@ -1,13 +1,12 @@
 """What the betas with point masses on their bounds share."""
 
 from abc import abstractmethod
-from functools import cached_property
 
 import numpy as np
 
 from pybstan.distributions.base import Distribution
 from pybstan.distributions.beta import Beta
-from pybstan.distributions.elementwise import Values, refine
+from pybstan.distributions.elementwise import Values, cached, refine
 
 
 class InflatedBeta(Distribution):
@@ -25,11 +24,11 @@ class InflatedBeta(Distribution):
     def _log_split(self) -> tuple[Values, ...]:
         return tuple(np.log(weight) for weight in self._weights)
 
-    @cached_property
+    @cached
     def _weights(self) -> tuple[Values, Values, Values]:
         return self._split()
 
-    @cached_property
+    @cached
     def _beta(self) -> Beta:
         return Beta(self.mu, self.phi, self.lower, self.upper)
 

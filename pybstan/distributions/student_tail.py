@@ -32,22 +32,26 @@ def student_tail(nu: Values, z: Values, peak: Values) -> Values:
     factors = [peak * np.sqrt(nu) / a]
     for j in range(_LIFT):
         factors.append(factors[-1] * (a + j + 0.5) / (a + j + 1))
-    lifted = factors[-2] * x
-    for factor in factors[-3:0:-1]:
-        lifted += factor
-        lifted *= x
-    lifted = (lifted + factors[0]) * np.sqrt(odds * x)
+    lifted = _polynomial(factors[:-1], x) * np.sqrt(odds * x)
 
-    # gamma is Gamma(s, rate u) exp(rate u) / rate^s and power is u^s, for s = 1/2, 3/2, ...
-    rate, power = a + (_LIFT - 0.25), np.sqrt(u)
-    gamma = np.sqrt(np.pi / rate) * special.erfcx(np.sqrt(rate) * power)
-    rest = gamma.copy()
-    for step in range(2 * len(_SERIES) - 2):
-        gamma *= step + 0.5
-        gamma += power
-        gamma /= rate
-        power *= u
-        if step % 2:
-            rest += _SERIES[step // 2 + 1] * gamma
+    # g(s) = Gamma(s, rate u) exp(rate u) / rate^s obeys g(s + 1) = (s g(s) + u^s) / rate. Run
+    # backwards, that leaves g(1/2) and a polynomial in u, with coefficients that hold only nu.
+    rate, root = a + (_LIFT - 0.25), np.sqrt(u)
+    weight: Values = _SERIES[-1]
+    coefficients: list[Values] = []
+    for step in reversed(range(2 * len(_SERIES) - 2)):
+        coefficients.insert(0, weight / rate)
+        weight = coefficients[0] * (step + 0.5) + (0 if step % 2 else _SERIES[step // 2])
+    rest = weight * np.sqrt(np.pi / rate) * special.erfcx(np.sqrt(rate) * root)
+    rest += root * _polynomial(coefficients, u)
     rest *= factors[-1] * (a + _LIFT) * np.exp((0.25 - _LIFT) * u)
     return np.exp(-a * u) * (lifted + rest) / 2
+
+
+def _polynomial(coefficients: list[Values], x: Values) -> Values:
+    """Horner's rule in place, which NumPy's polyval is not."""
+    total = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[0]

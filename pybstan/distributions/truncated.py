@@ -1,19 +1,18 @@
 """What the truncated normal and the truncated t share."""
 
 from abc import abstractmethod
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from pybstan.distributions.base import Distribution
-from pybstan.distributions.elementwise import CANCELLED, TINY, Values, refine
+from pybstan.distributions.elementwise import CANCELLED, TINY, Values, cached, refine
 from pybstan.distributions.kernels import Kernel
 from pybstan.distributions.quantiles import solve_quantile
 from pybstan.distributions.special import gauss_legendre
 
 _MOMENT_RULE = gauss_legendre(64)
-_REJECTION_ROUNDS = 4
+_MOST_TRIES = 16
 
 
 class Truncated(Distribution):
@@ -42,11 +41,11 @@ class Truncated(Distribution):
     def _z(self, y: Values) -> Values:
         return (y - self.mu) / self.sigma
 
-    @cached_property
+    @cached
     def _mode(self) -> Values:
         return np.clip(self.mu, self.lower, self.upper)
 
-    @cached_property
+    @cached
     def _depth(self) -> Values:
         """How many sigmas mu lies outside the support."""
         return np.abs(self._z(self._mode))
@@ -55,18 +54,18 @@ class Truncated(Distribution):
         """The smaller of Z's two tails at a bound."""
         return self._kernel.cdf(-np.abs(self._z(bound))) if np.isfinite(bound).any() else 0.0
 
-    @cached_property
+    @cached
     def _tails(self) -> tuple[Values, Values]:
         return self._beyond(self.lower), self._beyond(self.upper)
 
-    @cached_property
+    @cached
     def _kept(self) -> Values:
         """The probability that truncation keeps, or NaN where the quick formula loses it."""
         low, high = self._tails
         kept = np.where(self._depth > 0, np.abs(low - high), 1 - low - high)
         return np.where(kept > CANCELLED * np.maximum(low, high) + TINY, kept, np.nan)
 
-    @cached_property
+    @cached
     def _log_total(self) -> Values:
         """The log of the kept probability over Z's density at the mode."""
         result = np.log(self._kept) - self._kernel.logpdf(self._depth)
@@ -131,18 +130,20 @@ class Truncated(Distribution):
         start = np.where(falling, self.lower + step, self.upper - step)
         return solve_quantile(self, p, q, np.where(np.isfinite(start), start, self._mode))
 
-    def _rvs(self, rng: np.random.Generator, shape: tuple[int, ...], rounds: int = 0) -> Values:
-        """Draw without the bounds, and redraw what falls outside: at last, by inversion."""
-        y = self.mu + self.sigma * self._kernel.draw(rng, shape)
-        outside = ~((y > self.lower) & (y < self.upper))
-        retry = rounds < _REJECTION_ROUNDS and 2 * np.count_nonzero(outside) < np.size(y)
+    def _rvs(self, rng: np.random.Generator, shape: tuple[int, ...], tries: int = 1) -> Values:
+        """Draw without the bounds. What falls outside gets more tries, and at last inversion."""
+        drawn = self.mu + self.sigma * self._kernel.draw(rng, (tries, *shape))
+        inside = (drawn > self.lower) & (drawn < self.upper)
+        y = drawn[0]
+        for other, usable in zip(drawn[1:], inside[1:], strict=True):
+            y = np.where(usable, other, y)
+        outside = ~inside.any(axis=0)
+        retry = tries < _MOST_TRIES and 2 * np.count_nonzero(outside) < np.size(y)
 
         def redraw(law: Truncated, y: Values) -> Values:
-            return (
-                law._rvs(rng, y.shape, rounds + 1)
-                if retry
-                else Distribution._rvs(law, rng, y.shape)
-            )
+            if retry:
+                return law._rvs(rng, y.shape, 4 * tries)
+            return Distribution._rvs(law, rng, y.shape)
 
         return refine(y, outside, redraw, self, y)
 
