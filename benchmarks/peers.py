@@ -25,6 +25,8 @@ from pybstan.stan.cache import executable
 from pybstan.stan.process import cores
 
 HERE = Path(__file__).parent
+CONVERGED_ESS = 50
+"""A peer with less has no posterior to compare."""
 # Per family: brms's response and family, and Bambi's where it has the model.
 PEERS = {
     "beta": (("y", "Beta()"), ("y", "beta")),
@@ -97,7 +99,8 @@ def compare(family: str, grouped: bool, rows: int, given: argparse.Namespace) ->
             elif found := peer(folder, model[0] + formula[1:], model[1], tool, given.seed, cap):
                 cells.append(f"{found.rate:,.0f}")
                 rates.append((found.rate, ""))
-                gaps.append(ours.distance(found, _slopes(ours, found))[0])
+                if found.rate * found.seconds > CONVERGED_ESS:
+                    gaps.append(ours.distance(found, _slopes(ours, found))[0])
             else:
                 # A peer that was stopped is credited with pybstan's ESS at that moment.
                 cells.append(f"stopped at {cap:.0f} s")
