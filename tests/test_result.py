@@ -1,7 +1,6 @@
 """The result works with ArviZ as it is, and survives saving."""
 
 import errno
-import json
 import pickle
 import subprocess
 import sys
@@ -28,7 +27,6 @@ GROUPS = (
     "log_likelihood",
     "posterior_predictive",
 )
-SAVED = Path(__file__).parent / "saved"
 
 
 def test_arviz_takes_the_result(fit_of):
@@ -196,17 +194,3 @@ gc.collect()
 """
     done = subprocess.run([sys.executable, "-c", script, saved], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
-
-
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*.nc")), ids=lambda path: path.stem)
-def test_fits_of_every_format_version_predict_the_same(path):
-    expected = json.loads(path.with_suffix(".json").read_text())
-    found = pb.predict(pb.load(path), expected["new"])
-    np.testing.assert_allclose(
-        found[["mean", "mean_lower", "mean_upper"]], expected["predicted"], rtol=1e-9
-    )
-
-
-def test_the_current_format_has_a_saved_fit(fit_of):
-    version = json.loads(fit_of("beta").attrs["pybstan"])["format_version"]
-    assert all((SAVED / f"version{v}.nc").exists() for v in range(1, version + 1))

@@ -1,0 +1,94 @@
+"""Writes the saved fits that are missing for the current format. All data are simulated.
+
+Run it as ``python -m tests.saved.write`` before a change to the format or the default priors.
+"""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import pybstan as pb
+from pybstan.model.record import FORMAT_VERSION
+from tests.cases import CASES
+
+SHORT = {"draws": 40, "chains": 2, "seed": 1, "progress": False}
+LABELS = ["North press", "north press", "IBM", "IBM ", "NA", "01", "e\u0301", "é"]
+
+
+def table(family, rows=64, seed=1):
+    rng = np.random.default_rng([seed, 1])
+    return (
+        CASES[family]
+        .simulate(rows, seed, group_sd=0.3, groups=4)
+        .assign(
+            z=rng.normal(size=rows),
+            f=rng.random(rows) < 0.5,
+            k=np.arange(rows) % 3,
+            label=np.resize(LABELS, rows),
+            w=1.0 + np.arange(rows) % 2,
+        )
+    )
+
+
+def fitted(family, formula, data=None, **options):
+    data = table(family) if data is None else data
+    return pb.fit(formula, data, **SHORT | CASES[family].arguments | options)
+
+
+def censored():
+    data = table("truncated_t")
+    data = data.assign(c=np.where(data.y > 5, "right", "none"), y=data.y.clip(upper=5).round(1))
+    return fitted("truncated_t", "y ~ x", data, censored="c", resolution=0.1, weights="w")
+
+
+def updated(family, formula, forget, rows, **options):
+    first = fitted(family, formula, **options)
+    return pb.update(first, table(family, rows, 2), forget=forget, progress=False)
+
+
+STATED = {"mu_coef[x]": "uniform(0, 2)", "mu_coef[z]": "constant(0)", "tau": "gamma(2, 1)"}
+FITS = {
+    "groups": lambda: fitted("beta", ["y ~ x + (x | g) + (1 | k)", "phi ~ z"]),
+    "thresholds": lambda: fitted("ln3", ["y ~ x + (1 | g)", "threshold ~ 0 + g"]),
+    "mixture": lambda: fitted("beta_mixture", "y ~ x", method="em"),
+    "censored": censored,
+    "forgetting": lambda: updated("truncated_normal", "y ~ x", 0.9, 200),
+    "forgetting_edges": lambda: updated("uniform", "y ~ 1", 0.9, 100),
+    "reweighted": lambda: updated("beta", "y ~ x", 1, 2, draws=400),
+    "stated": lambda: fitted("ln3", "y ~ x + z", priors=STATED, method="gibbs"),
+    "labels": lambda: fitted("zero_one_inflated_beta", ["y ~ label", "theta ~ (1 | label)"]),
+    "precedence": lambda: fitted("ordered_beta", "y ~ I(x > 0 & f) + I(k == 1 | f)"),
+    "kept_intercept": lambda: fitted("beta_rectangular", "y ~ z + (x - 1)"),
+    "kept_intercept_power": lambda: fitted("triangular", "y ~ (x + z - 1)^2"),
+    "bare_bar": lambda: fitted("beta", "y ~ x + 1|g"),
+    "measured_groups": lambda: fitted("beta", "y ~ (f | z)", table("beta", 24)),
+}
+
+
+def recorded(idata):
+    """What a saved fit must go on giving."""
+    return {
+        "draws": {name: float(v.sum()) for name, v in idata.posterior.data_vars.items()},
+        "priors": pb.priors(idata).to_dict("split"),
+        "summary": pb.summary(idata).to_dict("split"),
+        "fitted": pb.predict(idata).head(8).to_dict("split"),
+    }
+
+
+def main():
+    warnings.simplefilter("ignore", pb.DiagnosticWarning)
+    for name, make in FITS.items():
+        path = Path(__file__).with_name(f"version{FORMAT_VERSION}_{name}.nc")
+        if not path.exists():
+            idata = make()
+            new = table("beta", 8, 3).drop(columns="y").to_dict("list")
+            predicted = pb.predict(idata, new)[["mean", "mean_lower", "mean_upper"]]
+            expected = {"new": new, "predicted": predicted.to_numpy().tolist(), **recorded(idata)}
+            pb.save(idata, path)
+            path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""Fits that earlier releases saved open whole, and give what they gave then."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pybstan as pb
+from tests.saved.write import recorded
+
+SAVED = Path(__file__).parent / "saved"
+FILES = sorted(SAVED.glob("*.nc"))
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_a_saved_fit_keeps_its_draws_priors_summary_and_predictions(path, tmp_path):
+    expected = json.loads(path.with_suffix(".json").read_text())
+    pb.save(pb.load(path), tmp_path / "again.nc")
+    for idata in (pb.load(path), pb.load(tmp_path / "again.nc")):
+        found = pb.predict(idata, expected["new"])[["mean", "mean_lower", "mean_upper"]]
+        np.testing.assert_allclose(found, expected["predicted"], rtol=1e-9)
+        now = recorded(idata)
+        assert now["draws"] == pytest.approx(expected.get("draws", now["draws"]), rel=1e-12)
+        for name in expected.keys() & {"priors", "summary", "fitted"}:
+            tables = (pd.DataFrame(**one[name]) for one in (now, expected))
+            pd.testing.assert_frame_equal(*tables, rtol=1e-6)
+
+
+def test_every_format_version_has_a_saved_fit(fit_of):
+    version = json.loads(fit_of("beta").attrs["pybstan"])["format_version"]
+    assert all(any(SAVED.glob(f"version{v}_*.nc")) for v in range(1, version + 1))
