@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+MAD_TO_SD = 1.4826
+"""A normal's sd over its median absolute deviation (MAD)."""
 
 
 def weighted_sd(values: Array, weight: Array) -> float:
@@ -22,3 +24,10 @@ def weighted_quantile(values: Array, weight: Array, q: Any) -> Array:
     end = np.cumsum(count)
     places = np.column_stack([end - count, end - 1]).ravel()
     return np.asarray(np.interp(np.asarray(q) * (end[-1] - 1), places, values[order].repeat(2)))
+
+
+def weighted_median(values: Array, weight: Array) -> float:
+    # Equal weights need no sort.
+    return float(
+        np.median(values) if np.ptp(weight) == 0 else weighted_quantile(values, weight, 0.5)
+    )

@@ -88,8 +88,8 @@ def fit(
     Returns
     -------
     InferenceData
-        With `posterior`, `sample_stats`, `observed_data`, `constant_data`, `log_likelihood`
-        and `posterior_predictive`.
+        With `posterior`, `sample_stats`, `observed_data`, `constant_data`, `log_likelihood`,
+        `log_prior` and `posterior_predictive`.
 
     Raises
     ------

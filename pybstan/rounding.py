@@ -1,4 +1,4 @@
-"""How estimates are written, in the terminal and in the report."""
+"""How estimates and default priors are rounded."""
 
 import math
 
@@ -12,3 +12,8 @@ def figure(value: float, sd: float) -> str:
     if -5 < size < 12 and place < 4:
         return f"{value:z.{min(max(0, -place), 17 - size)}f}"
     return f"{value:.{min(max(size - place, 0), 16)}e}"
+
+
+def to_scale(value: float, scale: float) -> float:
+    """A number rounded to the place of a scale's third digit."""
+    return round(float(value), 2 - math.floor(math.log10(scale))) + 0.0

@@ -1,5 +1,6 @@
 """`update`: the posterior after more rows, for a running process."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from pybstan.methods.convergence import assess
 from pybstan.methods.importance import resample, smooth
 from pybstan.model.edges import spike_problems
 from pybstan.model.fitted import Fitted, group_of, open_fit, with_draws
+from pybstan.model.forgetting import remembered
 from pybstan.model.layout import Layout, lay_out
 from pybstan.model.model import Model, read_rows
 from pybstan.model.pointwise import log_likelihood
@@ -24,7 +26,7 @@ from pybstan.model.record import Run
 from pybstan.model.response import observe
 from pybstan.model.result import InferenceData, groups_of
 from pybstan.model.table import as_factor, as_frame
-from pybstan.threads import filters_kept, one_blas_thread
+from pybstan.threads import filters_kept, one_blas_thread, warnings_lock
 
 PARTICLES, LOG_WEIGHT = "particles", "log_weight"
 """The group that keeps the draws behind a reweighted posterior, and their weights' variable."""
@@ -33,6 +35,10 @@ MIN_KEPT = 0.4
 MAX_K_HAT = 0.5
 AMPLE_ESS = 1000
 """Shuffled draws that are worth this many pass the checks of mixing, so those are not run."""
+RENEWED = (
+    "This fit was made under the default priors of an earlier pybstan. It has been refitted to all "
+    "its rows under today's, so its estimates may move by more than the new rows explain."
+)
 
 
 def update(
@@ -48,7 +54,8 @@ def update(
 
     The draws are reweighted while that is accurate. When the weights have worn thin, the draws
     are moved to the new posterior by Metropolis steps. Where that fails too, or the rows bring a
-    new group or fall outside a draw's support, the model is fitted again to all rows.
+    new group or fall outside a draw's support, the model is fitted again to all rows. So is a
+    fit that an earlier release made under other default priors, with a warning that says so.
 
     Parameters
     ----------
@@ -58,7 +65,8 @@ def update(
         The new rows, with y, in the order in which they were measured.
     forget
         Each new row multiplies the weight of every earlier row by this factor, so that the model
-        remembers about ``1 / (1 - forget)`` rows.
+        remembers about ``1 / (1 - forget)`` rows. A row whose weight falls under 0.001 is dropped
+        and counted in ``attrs["forgotten_rows"]``, and the rest set the default priors anew.
     seed
         By default, the fit's own seed and the number of updates so far decide the draws.
 
@@ -90,13 +98,19 @@ def update(
     rng = np.random.default_rng([run.seed if seed is None else checked_seed(seed), run.updates])
     with one_blas_thread(), filters_kept():
         model = _extended(fit.model, as_frame(rows, "rows"), forget)
-        layout = lay_out(model)
+        current = fit.record.has_current_priors
+        layout = lay_out(model if current and forget == 1 else remembered(model))
         result = None
-        if _same_space(fit, model):
-            result = _reweighted(idata, fit, model, rng) if forget == 1 else None
-            result = result or _moved(layout, run, rng, progress)
+        if current and forget < 1:
+            result = _moved(layout, run, rng, progress)
+        elif current and _same_space(fit, model):
+            result = _reweighted(idata, fit, model, rng) or _moved(layout, run, rng, progress)
         result = result or _refitted(layout, run, rng, progress)
         updated, problems = finish(layout, run, result)
+    if not current:
+        updated.attrs["update_note"] = RENEWED
+        with warnings_lock:
+            warnings.warn(RENEWED, stacklevel=2)
     warn_of(problems)
     return updated
 
@@ -117,8 +131,6 @@ def _extended(old: Model, rows: pd.DataFrame, forget: float) -> Model:
         age = np.minimum(np.arange(len(table))[::-1], len(new))
         before = np.ones(len(old.table)) if old.discount is None else old.discount
         discount = np.r_[before, np.ones(len(new))] * forget**age
-        # A row that counts this little no longer needs Stan's time.
-        discount[discount < 1e-9] = 0
     return Model(
         replace(old.spec, dropped=old.spec.dropped + len(rows) - len(new)), table, discount
     )

@@ -6,8 +6,9 @@ functions {
   real log_likelihood(int kind, data matrix y, data vector weight, array[] vector eta,
                       array[] int used, array[] int link) {
     int n = rows(y);
-    vector[n] mode = broadcast(natural(eta, used, link, 1), n);
-    vector[n] rest = broadcast(inverse_link_rest(own(eta, used, 1), link[1]), n);
+    vector[used[1]] place = representable(own(eta, used, 1), link[1]);
+    vector[n] mode = broadcast(inverse_link(place, link[1]), n);
+    vector[n] rest = broadcast(inverse_link_rest(place, link[1]), n);
     vector[n] each;
     if (kind == exact()) {
       for (i in 1:n) each[i] = y[i, 1] < mode[i] ? y[i, 1] / mode[i] : y[i, 2] / rest[i];

@@ -1,7 +1,7 @@
 """One verdict on a fit: whether the computation worked, and whether the model suits the data."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import xarray as xr
@@ -9,6 +9,7 @@ from arviz_stats.base import array_stats
 
 from pybstan.analysis.misfit import misfit_notes
 from pybstan.analysis.options import known_options
+from pybstan.analysis.prior_checks import prior_notes
 from pybstan.methods.convergence import assess, mixing_table
 from pybstan.model.fitted import Fitted, group_of, open_fit
 from pybstan.model.posterior import SAMPLE_DIMS
@@ -30,12 +31,15 @@ class Diagnosis:
     checks
         Those that apply of `max_r_hat`, `min_ess`, `max_mc_error` (a share of the posterior sd),
         `divergences`, `tree_depth_hits`, `min_bfmi`, `k_hat` and `acceptance_rate`.
+    prior_notes
+        Those of the notes that say where a prior, and not the data, decides a parameter.
     """
 
     ok: bool
     problems: list[str]
     notes: list[str]
     checks: dict[str, float]
+    prior_notes: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return self.ok
@@ -70,16 +74,18 @@ def diagnose(idata: InferenceData, *, progress: bool = True) -> Diagnosis:
     stats = stats.expand_dims([dim for dim in SAMPLE_DIMS if dim not in stats.dims])
     groups, spec = {"posterior": fit.posterior, "sample_stats": stats}, fit.model.spec
     problems = assess(fit.model, groups, fit.record.run.details).problems
+    about_priors = [] if spec.prior_only else prior_notes(fit)
     if spec.prior_only:
         notes = ["The fit is prior-only: its draws show the priors, and have not seen y."]
     else:
-        notes = misfit_notes(fit, progress)
+        notes = misfit_notes(fit, progress) + about_priors
     if spec.dropped:
+        given = spec.dropped + fit.model.rows_seen
         notes.append(
-            f'missing="drop" dropped {spec.dropped:,} of {spec.dropped + len(fit.model.table):,} '
+            f'missing="drop" dropped {spec.dropped:,} of {given:,} '
             "rows. If values are missing for a reason tied to y, the estimates are biased."
         )
-    return Diagnosis(not problems, problems, notes, _checks(fit, stats))
+    return Diagnosis(not problems, problems, notes, _checks(fit, stats), about_priors)
 
 
 def _checks(fit: Fitted, stats: xr.Dataset) -> dict[str, float]:

@@ -48,5 +48,5 @@ def summary(idata: InferenceData, *, prob: float = 0.95) -> pd.DataFrame:
 def priors(idata: InferenceData) -> pd.DataFrame:
     """The priors in force: per label, the quantity that it is `about`, its `prior` and `source`."""
     found = read_record(getattr(idata, "attrs", None)).priors
-    rows = [(one.about, one.prior, "stated" if one.stated else "default") for one in found]
+    rows = [(one.about, one.shown, "stated" if one.stated else "default") for one in found]
     return pd.DataFrame(rows, [one.label for one in found], ["about", "prior", "source"])

@@ -37,6 +37,7 @@ def fit_text(idata: InferenceData, diagnosis: Any = None) -> str:
     record, found = read_record(idata.attrs), diagnosis or pb.diagnose(idata)
     spec, run = record.spec, record.run
     dropped = f" ({spec.dropped:,} with missing values dropped)" if spec.dropped else ""
+    dropped += f" ({spec.forgotten:,} forgotten)" if spec.forgotten else ""
     table, hidden = _abbreviated(pb.summary(idata))
     verdict = "the fit passed its diagnostics." if found.ok else "this fit cannot be trusted."
     lines = [

@@ -77,6 +77,8 @@ class Parameter:
         A name that stands for this parameter and its like, such as every component's mean.
     takes_prior
         False where the sampled value is not the reported one, so a stated prior would mislead.
+    needs_data
+        False where it is usual and harmless for the default prior alone to hold it.
     """
 
     name: str
@@ -87,6 +89,7 @@ class Parameter:
     exceeds: str | None = None
     alias: str | None = None
     takes_prior: bool = True
+    needs_data: bool = True
 
 
 REAL, POSITIVE, SHARE = (-np.inf, np.inf), (0.0, np.inf), (0.0, 1.0)
@@ -107,35 +110,30 @@ class Guess:
     Attributes
     ----------
     centre, spread
-        The default prior of the predictor: normal(centre, spread) for its mean over the rows,
-        and normal(0, spread) for each uncorrelated direction of its variation.
-    unit
-        A large variation between groups: the scale of the default prior of a group sd.
+        The predictor's level, and a large change of it: the centre and the scale of its default
+        Student-t prior. An effect's scale is `spread` over the spread of its column.
     noise
         The sd that a single row leaves.
     start
         One value, or one per row, to start the search from. None means `centre`.
     prior
-        The default prior on the natural scale, for a parameter without a formula.
+        The default prior on the natural scale, for a parameter without a formula. A positive one
+        with the log link has it at the mean predictors too.
     ceiling
         For a truncated location: the sd that the bounds leave y however large sigma grows.
-    in_total
-        Whether `spread` is that of the whole predictor, which its directions then share.
-    taper
-        For a gap: the scale of an exponential factor that cuts off the default prior's upper tail.
+    apart
+        Whether the likelihood alone keeps the parameter well above the one that it exceeds.
     exact
         Whether the predictor fits y to within rounding error, which leaves no noise to estimate.
     """
 
     centre: float
     spread: float
-    unit: float = 1.0
     noise: float = 1.0
     start: Array | float | None = None
     prior: str | None = None
     ceiling: float = np.inf
-    in_total: bool = False
-    taper: float | None = None
+    apart: bool = False
     exact: bool = False
 
 
@@ -177,14 +175,16 @@ class Family:
         The rough fit, from the rows, the links and a function that gives residuals.
     smooth
         False where the log-likelihood has kinks.
+    robust
+        Whether the likelihood can set rows aside, so that outliers give it several modes.
     log_excess
         Whether the first two parameters describe log(y - threshold), and move with it.
     unbounded_mean
         Whether E[y] may have no posterior mean when a side is open.
     partition
         For a mixture: a starting component for each row, from the rows' ranks and sorted cuts.
-    derive
-        Rewrites sampled values into the reported ones.
+    derive, underive
+        Rewrite sampled values into the reported ones, and back.
     priors_on
         Further labels that take a prior: a parameter and the power of it that they name.
     """
@@ -201,11 +201,13 @@ class Family:
     variance_column: int | None = None
     noise: Noise | None = None
     smooth: bool = True
+    robust: bool = False
     log_excess: bool = False
     unbounded_mean: bool = False
     components: tuple[str, ...] = ()
     partition: Callable[[Array, Array], Array] | None = None
     derive: Callable[[dict[str, Array]], dict[str, Array]] | None = None
+    underive: Callable[[dict[str, Array]], dict[str, Array]] | None = None
     priors_on: tuple[tuple[str, str, float], ...] = ()
 
     def __reduce__(self) -> tuple[Callable[..., "Family"], tuple[str, int | None]]:
@@ -214,18 +216,18 @@ class Family:
         return family_named, (self.name, len(self.components) if self.derive else None)
 
 
-def positive_guess(value: float, link: Link, spread: float, noise: float) -> Guess:
+def positive_guess(value: float, link: Link, spread: float, noise: float, prior: str) -> Guess:
     """The guess for a positive parameter, with `spread` and `noise` as relative sizes."""
     if link.name == "log":
-        return Guess(np.log(value), spread, 1.0, noise)
-    return Guess(value, value * np.exp(spread), value, value * noise)
+        return Guess(np.log(value), spread, noise, prior=prior)
+    return Guess(value, value * np.exp(spread), value * noise, prior=prior)
 
 
 def share_guess(count: float, total: float, link: Link, prior: str) -> Guess:
     """The guess for a probability that came up `count` times in `total`."""
     value = (count + 0.5) / (total + 1)
     unit = link_unit(link, value)
-    return Guess(link.at(value), 2.5 * unit, unit, unit / np.sqrt(value * (1 - value)), prior=prior)
+    return Guess(link.at(value), 2.5 * unit, unit / np.sqrt(value * (1 - value)), prior=prior)
 
 
 def link_unit(link: Link, value: float) -> float:

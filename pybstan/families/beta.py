@@ -1,10 +1,12 @@
 """The beta family, and what the families built on it share."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit, logit
 
-from pybstan.arrays import Array, weighted_quantile, weighted_sd
+from pybstan.arrays import Array, weighted_sd
 from pybstan.distributions import Beta
 from pybstan.families.base import (
     Family,
@@ -19,6 +21,7 @@ from pybstan.families.base import (
     positive_guess,
     share,
 )
+from pybstan.families.censoring import uncensored
 from pybstan.families.links import Link
 
 
@@ -51,33 +54,25 @@ def shares(rows: Observations) -> Array:
     return (rows.typical - rows.lower) / (rows.upper - rows.lower)
 
 
-def guess_beta(
-    rows: Observations, link: Link, residuals: Residuals, robust: bool = False
-) -> tuple[Guess, float]:
-    """A guess of the mean's predictor, and a moment estimate of the precision.
-
-    A robust one disregards outliers.
-    """
+def guess_beta(rows: Observations, link: Link, residuals: Residuals) -> tuple[Guess, float]:
+    """A guess of the mean's predictor, and a moment estimate of the precision."""
     inside = rows.weight * (rows.kind <= Kind.INTERVAL)
     weight = inside if inside.any() else rows.weight
-    y = shares(rows)
+    y, censored = shares(rows), np.isinf(rows.high - rows.low)
+    if censored.any():
+        filled = uncensored(replace(rows, weight=inside), logit(y.clip(1e-12, 1 - 1e-12)))[0]
+        y = np.where(censored, expit(filled.clip(-30, 30)), y)
     mean = float(np.clip(np.average(y, weights=weight), 1e-100, 1 - 1e-12)) if inside.any() else 0.5
     y = np.where(inside > 0, y, mean)
     # `scatter` estimates 1 / (1 + phi). Shrinking by it keeps a U-shaped y's logits in hand.
     scatter, kept = 0.3, y
-    for _ in range(12 if robust else 5):
+    for _ in range(5):
         working = link.forward(kept + max(scatter, 1e-6) * (mean - kept))
         left = residuals(working)
         with np.errstate(over="ignore"):
             fitted = np.clip(link.inverse(working - left), mean * 1e-6, 1 - (1 - mean) * 1e-3)
         squares = (y - fitted) ** 2
         variance, kept = np.average(squares, weights=weight), np.where(inside > 0, y, fitted)
-        if robust:
-            # 0.455 is the median of a squared standard normal. Outliers take their fitted value.
-            variance = (
-                min(variance, float(weighted_quantile(squares, weight, 0.5)) / 0.455) or variance
-            )
-            kept = np.where(squares > 9 * variance, fitted, kept)
         most = np.average(fitted * (1 - fitted), weights=weight)
         scatter = float(np.clip(variance / most, 1e-14, 0.9))
     if inside.sum() < 3:
@@ -86,14 +81,17 @@ def guess_beta(
     size = max(unit, weighted_sd(working, weight))
     noise = unit * np.sqrt(scatter / (mean * (1 - mean)))
     start = working if link.name not in ("log", "identity") else None
-    return Guess(
-        link.at(mean), 2.5 * size, size, noise, start, exact=scatter < 1e-12
-    ), 1 / scatter - 1
+    return Guess(link.at(mean), 2.5 * size, noise, start, exact=scatter < 1e-12), 1 / scatter - 1
+
+
+def guess_precision(phi: float, link: Link, noise: float) -> Guess:
+    # A lognormal's tail, unlike a t's, outweighs the spike of a component on repeated values.
+    return positive_guess(phi, link, 2.5, noise, f"lognormal({np.log(phi):z.2f}, 3)")
 
 
 def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:
     mu, phi = guess_beta(rows, links["mu"], residuals)
-    return {"mu": mu, "phi": positive_guess(phi, links["phi"], 3.0, 1.4)}
+    return {"mu": mu, "phi": guess_precision(phi, links["phi"], 1.4)}
 
 
 MU, PHI = share("mu"), positive("phi")

@@ -18,7 +18,6 @@ from pybstan.families.base import (
     Observations,
     Parameter,
     Residuals,
-    positive_guess,
 )
 from pybstan.families.links import CDF_LINKS, Link
 
@@ -30,10 +29,8 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     apart = max(weighted_sd(residuals(mu.start), rows.weight), 1e-6)
     guesses = {}
     for k in range(1, count + 1):
-        guesses[f"mu{k}"] = replace(
-            mu, start=mu.start + apart * ndtri((k - 0.5) / count), in_total=True
-        )
-        guesses[f"phi{k}"] = positive_guess((phi + 1) * count**2, links[f"phi{k}"], 2.0, 2.0)
+        guesses[f"mu{k}"] = replace(mu, start=mu.start + apart * ndtri((k - 0.5) / count))
+        guesses[f"phi{k}"] = beta.guess_precision((phi + 1) * count**2, links[f"phi{k}"], 2.0)
         if k < count:
             # These stick priors make the weights Dirichlet(2, ..., 2).
             prior = f"beta(2, {2 * (count - k)})"
@@ -50,6 +47,12 @@ def weights_from_sticks(values: dict[str, Array]) -> dict[str, Array]:
         weights[name] = left * values[name]
         left = left * (1 - values[name])
     return values | weights | {f"weight{len(sticks) + 1}": left}
+
+
+def sticks_from_weights(values: dict[str, Array]) -> dict[str, Array]:
+    names = [name for name in values if name.startswith("weight")]
+    left = [sum(values[later] for later in names[k:]) for k in range(len(names))]
+    return values | {name: values[name] / rest for name, rest in zip(names, left, strict=True)}
 
 
 @cache
@@ -71,7 +74,9 @@ def beta_mixture(components: int) -> Family:
         on_bounds=("nothing", "nothing"),
         features=beta.features,
         guess=guess,
+        robust=True,
         components=tuple(f"component{k}" for k in range(1, components + 1)),
         partition=lambda rank, cuts: np.searchsorted(cuts, rank),
         derive=weights_from_sticks,
+        underive=sticks_from_weights,
     )

@@ -1,7 +1,6 @@
 """The beta-rectangular family: a beta, with a uniform that takes the outliers."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from pybstan.families.base import (
     Guesses,
     Observations,
     Residuals,
-    positive_guess,
     share,
     share_guess,
 )
@@ -23,15 +21,7 @@ from pybstan.families.links import Link
 def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:
     # beta(1, 4) says that outliers are the minority, which keeps mu and phi identified.
     theta = share_guess(0.5, 9, links["theta"], "beta(1, 4)")
-    theta = replace(theta, spread=1.5 * theta.unit)
-    mu, phi = beta.guess_beta(rows, links["mu"], residuals, robust=True)
-    # A level's few rows can pass for outliers, or a few rows for the whole beta, so the priors
-    # are narrower than the plain beta's.
-    return {
-        "mu": replace(mu, in_total=True),
-        "phi": positive_guess(phi, links["phi"], 1.5, 1.6),
-        "theta": theta,
-    }
+    return beta.guess(rows, links, residuals) | {"theta": theta}
 
 
 def partition(rank: Array, cuts: Array) -> Array:
@@ -48,6 +38,7 @@ BETA_RECTANGULAR = Family(
     features=beta.features,
     guess=guess,
     noise=beta.NOISE,
+    robust=True,
     components=("beta", "outlier"),
     partition=partition,
 )

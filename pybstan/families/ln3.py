@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pybstan.arrays import Array, weighted_quantile, weighted_sd
+from pybstan.arrays import Array, weighted_sd
 from pybstan.distributions import LN3
 from pybstan.families.base import (
     REAL,
@@ -18,9 +18,8 @@ from pybstan.families.base import (
     positive,
     positive_guess,
 )
+from pybstan.families.censoring import uncensored
 from pybstan.families.links import Link
-
-GAP_SPREAD = 2.0
 
 
 def features(rows: Observations) -> Array:
@@ -29,31 +28,33 @@ def features(rows: Observations) -> Array:
 
 def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:
     excess, weight = np.maximum(rows.typical - rows.lower, 0), rows.weight
-    # The gap below the smallest y is of the order of the spacing in the lower tail.
-    above = weight * (excess > 0)
-    spacing = float(weighted_quantile(excess, above, 0.15)) if above.any() else np.ptp(rows.y)
+    # Levels may differ in size, so each gap is a multiple of its level's mean excess.
+    edges, level = np.unique(rows.lower, return_inverse=True)
+    size = (np.bincount(level, weight * excess) / (np.bincount(level, weight) + 1e-300))[level]
+    size = np.where(size > 0, size, size.max() or np.ptp(rows.y))
 
     def profile(log_gap: float) -> float:
-        logged = np.log(excess + np.exp(log_gap))
-        sd = max(weighted_sd(residuals(logged), weight), 1e-300)
-        penalty = 0.5 * ((log_gap - np.log(spacing)) / GAP_SPREAD) ** 2
-        return float(-weight @ logged - weight.sum() * np.log(sd) - penalty)
+        """Roughly the log posterior of the log gaps, with flat priors on them and on sigma."""
+        logged = np.log(excess + size * np.exp(log_gap))
+        log_sd = np.log(max(weighted_sd(residuals(logged), weight), 1e-300))
+        volume = len(edges) * (log_gap + log_sd) + log_sd
+        return float(volume - weight @ logged - weight.sum() * log_sd)
 
     # Climb down from a large gap to the first peak: the one at a vanishing gap is spurious.
-    log_gap = np.log(excess.max() + spacing) + 4
+    # Rows that are censored at the edge lie in the gap, so it is wide where they are many.
+    below = np.average(np.isinf(rows.low), weights=weight)
+    log_gap, least = 5.0, np.log(1e-9 + 3 * below / (1.001 - below) ** 1.25)
     best = profile(log_gap)
-    while (trial := profile(log_gap - 1)) > best and log_gap > np.log(spacing) - 12:
+    while (trial := profile(log_gap - 1)) > best and log_gap - 1 > least:
         log_gap, best = log_gap - 1, trial
-    logged = np.log(excess + np.exp(log_gap))
-    sd = max(weighted_sd(logged, weight), 1e-6)
-    sigma = max(weighted_sd(residuals(logged), weight), 1e-9 * sd)
-    # A gap this wide leaves a skew that the rows cannot tell from none. Without the taper, the
-    # prior's far tail would rule the threshold's mean and sd in a small sample.
-    taper = 1.5 * np.sqrt(weight.sum()) * max(weighted_sd(excess, weight), spacing)
+    logged, unseen = uncensored(rows, np.log(excess + size * np.exp(log_gap)))
+    sigma = np.sqrt(weighted_sd(residuals(logged), weight) ** 2 + unseen)
+    sigma = max(sigma, 1e-9 * max(weighted_sd(logged, weight), 1e-6))
+    gap = log_gap + np.log(size)
     return {
-        "mu": Guess(np.average(logged, weights=weight), 2.5 * sd, sd, sigma, logged),
-        "sigma": positive_guess(sigma, links["sigma"], 2.0, 0.7),
-        "threshold": Guess(np.log(spacing), GAP_SPREAD, noise=5.0, start=log_gap, taper=taper),
+        "mu": Guess(np.average(logged, weights=weight), 2.5, sigma, logged),
+        "sigma": positive_guess(sigma, links["sigma"], 1.25, 0.7, "student_t(4, 0, 1)"),
+        "threshold": Guess(np.average(gap, weights=weight), 2.0, noise=5.0, start=gap),
     }
 
 

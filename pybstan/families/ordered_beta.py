@@ -15,10 +15,13 @@ from pybstan.families.links import Link
 
 def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:
     guesses = beta.guess(rows, links, residuals)
+    # Each row between the bounds has a factor that vanishes as the cut points meet.
+    inside = rows.weight.sum() - sum(on_bounds(rows))
     for name, count, sign in zip(("cut_lower", "cut_upper"), on_bounds(rows), (1, -1), strict=True):
         mass = (count + 0.5) / (rows.weight.sum() + 2)
         cut = guesses["mu"].centre + sign * logit(mass)
-        guesses[name] = Guess(cut, 3.0, noise=1 / np.sqrt(mass * (1 - mass)))
+        noise = 1 / np.sqrt(mass * (1 - mass))
+        guesses[name] = Guess(cut, guesses["mu"].spread, noise, apart=inside >= 10)
     return guesses
 
 

@@ -33,8 +33,7 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     place = np.clip(3 * (y - residuals(y)) - 1, 0.1, 0.9)
     unit = link_unit(link, 0.5)
     start = link.forward(place) if link.name in CDF_LINKS else None
-    # The likelihood is flat once the mode is next to a bound, so the prior must hold each row's.
-    return {"mode": Guess(link.at(0.5), 2.5 * unit, unit, 2 * unit, start, in_total=True)}
+    return {"mode": Guess(link.at(0.5), 2.5 * unit, 2 * unit, start)}
 
 
 def law(mode: Array, lower: Array, upper: Array) -> Triangular:

@@ -19,7 +19,11 @@ from pybstan.families.base import (
     positive,
     positive_guess,
 )
+from pybstan.families.censoring import uncensored
 from pybstan.families.links import Link
+
+FAR_BOUNDS = 30
+"""Bounds that lie this many sds of y away cut nothing."""
 
 
 def features(rows: Observations) -> Array:
@@ -38,28 +42,27 @@ def _ceiling(rows: Observations, fitted: Array, noise: float) -> float:
     )
 
 
-def guess_location(
-    rows: Observations, y: Array, link: Link, residuals: Residuals
-) -> tuple[Guess, Array]:
-    """A guess of the location's predictor, and the residuals in y's units."""
-    weight = rows.weight
-    sd = weighted_sd(y, weight)
-    if link.name == "identity":
-        left = residuals(y)
-        noise = max(weighted_sd(left, weight), 1e-12 * sd)
-        centre, ceiling = np.average(y, weights=weight), _ceiling(rows, y - left, noise)
-        return Guess(centre, 5 * sd, sd, noise, y, ceiling=ceiling, exact=noise < 1e-11 * sd), left
-    level = np.average(np.abs(y), weights=weight)
-    working = np.log(np.maximum(y, level / 100))
-    left = y - np.exp(working - residuals(working))
-    size = max(1.0, weighted_sd(working, weight))
-    return Guess(np.log(level), 2.5 * size, size, weighted_sd(left, weight) / level, working), left
-
-
 def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:
-    mu, left = guess_location(rows, rows.typical, links["mu"], residuals)
-    sigma = max(weighted_sd(left, rows.weight), 1e-12 * weighted_sd(rows.typical, rows.weight))
-    return {"mu": mu, "sigma": positive_guess(sigma, links["sigma"], 1.5, 0.7)}
+    weight, (y, unseen) = rows.weight, uncensored(rows, rows.typical)
+    y = np.clip(y, rows.lower, rows.upper)
+    sd = np.sqrt(weighted_sd(y, weight) ** 2 + unseen)
+    if links["mu"].name == "identity":
+        left = residuals(y)
+        noise = max(np.sqrt(weighted_sd(left, weight) ** 2 + unseen), 1e-12 * sd)
+        # An offset can leave more to explain than y itself has.
+        sd, ceiling = max(sd, noise), _ceiling(rows, y - left, noise)
+        ceiling = ceiling if ceiling < FAR_BOUNDS * sd else np.inf
+        centre = np.average(y, weights=weight)
+        mu = Guess(centre, 2.5 * sd, noise, y, ceiling=ceiling, exact=noise < 1e-11 * sd)
+    else:
+        level = np.average(np.abs(y), weights=weight)
+        working = np.log(np.maximum(y, level / 100))
+        left = y - np.exp(working - residuals(working))
+        noise = min(max(np.sqrt(weighted_sd(left, weight) ** 2 + unseen), 1e-12 * sd), sd)
+        size = max(1.0, weighted_sd(working, weight))
+        mu = Guess(np.log(level), 2.5 * size, noise / level, working)
+    prior = f"student_t(4, 0, {sd:.3g})"
+    return {"mu": mu, "sigma": positive_guess(noise, links["sigma"], 1.25, 0.7, prior)}
 
 
 MU, SIGMA = Parameter("mu", REAL, ("identity", "log")), positive("sigma")

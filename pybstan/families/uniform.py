@@ -26,10 +26,9 @@ def features(rows: Observations) -> Array:
 
 
 def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:
-    width, count = np.ptp(rows.y), rows.weight.sum()
-    # Each gap is about width / n, and this prior is all but flat there.
-    prior = f"student_t(3, 0, {2 * width:.3g})"
-    end = Guess(np.log(width / count), 2.0, noise=np.sqrt(count), prior=prior)
+    width, count = np.ptp(rows.y[rows.weight > 0]), rows.weight.sum()
+    # Each gap is about width / n.
+    end = Guess(np.log(width / count), 2.0, noise=np.sqrt(count))
     return {"lower": end, "upper": end}
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from pybstan.methods.base import Method, Option, Request, Result
-from pybstan.methods.gaussian import whiten
 from pybstan.methods.importance import Proposal, corrected
+from pybstan.methods.modes import whiten
 from pybstan.methods.target import open_target
 from pybstan.model.model import Model
 from pybstan.model.posterior import SAMPLE_DIMS, posterior_dataset

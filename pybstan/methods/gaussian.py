@@ -1,53 +1,49 @@
-"""The mode and the curvature there, which make the posterior close to a standard normal in z.
-
-Every method that runs on Stan starts from this Laplace fit.
-"""
-
-from dataclasses import dataclass
+"""The Laplace fit at a mode, which makes the posterior close to a standard normal in z."""
 
 import numpy as np
 
 from pybstan.arrays import Array
-from pybstan.methods.base import Request
-from pybstan.methods.mixture_modes import Climb, climb_from_starts
 from pybstan.methods.target import Target, Whitening
 from pybstan.stan.program import Output
 
 DENSE_LIMIT = 100
 """Up to this many coordinates all are whitened. Group effects are nearly white as they are."""
 DENSE_LIMIT_CROSSED = 600
+MOST_ROUNDS = 6
 
 
-@dataclass(frozen=True)
-class LaplaceFit:
-    """Whether the curvature was usable, a mixture's best climb, and its rival modes in z."""
+def settle(target: Target, found: Output) -> tuple[Output, bool]:
+    """The mode near the end of a climb, and whether the target could be whitened around it.
 
-    sound: bool
-    climb: Climb | None
-    rivals: tuple[Array, ...]
+    The steps that undo funnels and ridges are exact anywhere, but only help near the point that
+    they were set up at. So after a long climb they are set up anew, and the climb goes on. It also
+    goes on, whitened, if the optimiser stalled on a badly scaled slope.
+    """
+    layout = target.layout
+    # A step is about the noise over the root of the rows, so this is 0.3 sds of the noise.
+    far = max(4.0, 0.3 * np.sqrt(layout.model.likelihood_weight.sum()))
+    sketched = not layout.groups or layout.model.spec.prior_only
+    point, sound = found.z[0], False
+    for last in (count == MOST_ROUNDS - 1 for count in range(MOST_ROUNDS)):
+        if not last and (not sketched or np.abs(point[: len(layout.coordinates)]).max() > far):
+            before, sketched = target.placement, True
+            target.start_at(found)
+            if again := target.mode():
+                found, point = again, again.z[0]
+                continue
+            target.place(before)
+        sound, slope = _fit_curvature(target, point)
+        again = None if last or slope < 1 else target.mode()
+        if again is None or again.stats["lp"][0] < found.stats["lp"][0] + 0.5:
+            break
+        found, point = again, target.placement.whitening.apply(again.z[0])
+    return found, sound
 
 
-def whiten(
-    target: Target, request: Request, em_starts: int = 3, em_iterations: int = 0
-) -> LaplaceFit:
-    """Find the mode and whiten the target around it."""
-    request.progress.stage("Finding the mode")
-    layout, best = target.layout, None
-    others: list[Output] = []
-    if layout.model.family.partition and not layout.model.spec.prior_only:
-        best, others = climb_from_starts(target, request.rng, em_starts, em_iterations)
-    found = best.mode if best else target.mode()
-    if layout.groups and not layout.model.spec.prior_only:
-        # The first sketch was taken at the pilot fit. The mode is a better place for it.
-        target.start_at(found)
-        found, others = target.mode(), []
-    sound = _fit_curvature(target, found.z[0])
-    rivals = [target.whitening.undo(other.z[0]) for other in others]
-    return LaplaceFit(sound, best, tuple(z for z in rivals if np.linalg.norm(z) > 1.5))
-
-
-def _fit_curvature(target: Target, mode: Array) -> bool:
+def _fit_curvature(target: Target, mode: Array) -> tuple[bool, float]:
     """Whiten by differences of the gradient about one sd apart.
+
+    Returns whether that worked, and the length of the gradient that is left at the mode.
 
     Such wide differences see through kinks and rounding noise, which the Hessian of Stan's
     `laplace` does not, and can be taken for the global coordinates alone.
@@ -56,7 +52,7 @@ def _fit_curvature(target: Target, mode: Array) -> bool:
     limit = DENSE_LIMIT if len(layout.groups) < 2 else DENSE_LIMIT_CROSSED
     count = layout.size if layout.size <= limit else len(layout.coordinates)
     basis, steps = np.eye(count), np.eye(count, layout.size) * 0.7
-    for _ in range(8):
+    for _ in range(12):
         target.whiten(Whitening(mode, basis))
         found = target.program.gradients(np.vstack([steps, -steps]))
         if found is None or not all(np.isfinite(part).all() for part in found):
@@ -64,11 +60,12 @@ def _fit_curvature(target: Target, mode: Array) -> bool:
             continue
         up, down = np.split(found[1][:, :count], 2)
         curvature = (down - up) / 1.4
+        slope = float(np.linalg.norm(found[1][:, :count].mean(axis=0)))
         strength, axes = np.linalg.eigh((curvature + curvature.T) / 2)
         # The symmetric root keeps each z close to one coordinate, which suits diagonal metrics.
         basis = basis @ (axes / np.sqrt(np.clip(np.abs(strength), 1e-2, 1e8))) @ axes.T
         if strength.min() > 0.15 and strength.max() < 6:
             target.whiten(Whitening(mode, basis))
-            return True
+            return True, slope
     target.whiten(Whitening(mode, np.eye(count)))
-    return False
+    return False, 0.0

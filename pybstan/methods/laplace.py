@@ -1,8 +1,8 @@
 """The Laplace approximation: a Gaussian at the mode, corrected by importance sampling."""
 
 from pybstan.methods.base import Method, Request, Result
-from pybstan.methods.gaussian import whiten
 from pybstan.methods.importance import Proposal, corrected
+from pybstan.methods.modes import whiten
 from pybstan.methods.target import open_target
 
 

@@ -11,8 +11,9 @@ from scipy import sparse
 
 from pybstan.arrays import Array
 from pybstan.model.edges import edge_levels, within_edges
-from pybstan.model.frame import frame_of, log_excess_moments
+from pybstan.model.frame import frame_of
 from pybstan.model.layout import Layout
+from pybstan.model.stan_priors import prior_combinations
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class _Normal:
     coupling: Array
     diagonal: Array
     pull: Array
+    widening: Array
 
 
 class Conditionals:
@@ -43,6 +45,8 @@ class Conditionals:
         # With nothing else to move, one idle standard normal keeps the sweep as it is.
         self.start = layout.start[self.hyper] if self.hyper else np.zeros(1)
         self.step = np.array([coordinates[j].step for j in self.hyper] or [1.0])
+
+        self.gaps = range(gap.place.start, gap.place.stop)
 
         used = model.likelihood_weight > 0
         rows = within_edges(model, len(used)).take(used)
@@ -72,11 +76,9 @@ class Conditionals:
         """A normal prior on a linear function of each coefficient: its own, or one like it."""
         layout, own = self.layout, self.coefficients
         priors = [layout.coordinates[j].prior for j in own]
-        self.stated = np.array([prior.stated for prior in priors], bool)
+        self.widened = np.array([prior.factor is not None for prior in priors], bool)
         self.stood_in = [i for i, prior in enumerate(priors) if prior.law.name != "normal"]
-        self.subject = np.where(
-            self.stated[:, None], layout.to_user[own], np.eye(len(layout.to_user))[own]
-        )
+        self.subject = prior_combinations(layout)[own]
         moments = np.array([(*prior.law.arguments, 0)[:2] for prior in priors]).reshape(-1, 2)
         for i in self.stood_in:
             low, middle, high = priors[i].law.law().ppf([0.05, 0.5, 0.95])
@@ -86,28 +88,31 @@ class Conditionals:
         constants[own] = 0
         self.known = self.subject @ constants
 
-    def _framed(self, hyper: Array) -> tuple[Array, Array, Array, Array]:
-        """The values inside the frame and outside it, and the coefficients' prior mean and sd."""
-        inside = np.tile(self.layout.start, (len(hyper), 1))
-        inside[:, self.hyper] = hyper[:, : len(self.hyper)]
-        mean, sd = (np.tile(part, (len(hyper), 1)) for part in (self.mean, self.sd))
-        if not (frame := self.frame).follows:
-            return inside, inside.copy(), mean, sd
-        excess = frame.node + np.exp(inside[:, frame.coordinate])
-        moved = log_excess_moments(excess, frame.share) - frame.reference
-        response = frame.response[self.coefficients] * ~self.stated[:, None]
-        mean += moved[:, :1] * response[:, 0]
-        sd *= np.exp(moved[:, 1:] * response[:, 2])
-        return inside, inside + moved[:, 1:] * frame.response[:, 1], mean, sd
+    def _values(self, hyper: Array) -> Array:
+        """Every value, with the scales moved by the frame."""
+        values = np.tile(self.layout.start, (len(hyper), 1))
+        values[:, self.hyper] = hyper[:, : len(self.hyper)]
+        if self.frame.follows:
+            values += self.frame.motion(values)[1][:, None] * self.frame.response[:, 1]
+        return values
 
-    def _log_prior(self, j: int, inside: Array, values: Array) -> Array:
+    def _log_factor(self, values: Array) -> Array:
+        """The log of the factor that widens default priors with the threshold."""
+        if (factor := self.layout.prior_factor) is None:
+            return np.zeros(len(values))
+        coordinates = self.layout.coordinates
+        return factor.log(
+            {coordinates[j].label: coordinates[j].scale.quantity(values[:, j]) for j in self.gaps}
+        )
+
+    def _log_prior(self, j: int, values: Array, log_factor: Array | float = 0.0) -> Array:
         """The log prior density of a hyperparameter's coordinate, up to a constant."""
-        coordinate = self.layout.coordinates[j]
-        scale, value = coordinate.prior.scale, (values if coordinate.prior.stated else inside)[:, j]
-        log_slope = scale.power * value if scale.link == "log" else 0
-        density = self.laws[j].logpdf(scale.quantity(value)) + log_slope  # type: ignore[union-attr]
-        density -= np.exp(value) / (coordinate.prior.taper or np.inf)
-        return np.where((value > coordinate.low) & (value < coordinate.high), density, -np.inf)
+        coordinate, value = self.layout.coordinates[j], values[:, j]
+        prior, inside = coordinate.prior, (value > coordinate.low) & (value < coordinate.high)
+        value = value - log_factor if prior.factor else value
+        log_slope = prior.scale.power * value if prior.scale.link == "log" else 0
+        density = self.laws[j].logpdf(prior.scale.quantity(value)) + log_slope  # type: ignore[union-attr]
+        return np.where(inside, density, -np.inf)
 
     def _logged(self, values: Array) -> Array:
         return np.log(self.excess + np.exp(values[:, : len(self.laws)])[:, self.gap])
@@ -115,7 +120,10 @@ class Conditionals:
     def _normal(self, hyper: Array) -> _Normal:
         # Far proposals are refused below; this keeps their arithmetic finite.
         far = np.abs(hyper - self.start).max(axis=1) > 25
-        inside, values, mean, sd = self._framed(np.where(far[:, None], self.start, hyper))
+        values = self._values(np.where(far[:, None], self.start, hyper))
+        log_factor = self._log_factor(values)
+        widening = np.exp(log_factor[:, None] * self.widened)
+        mean, sd = self.mean, self.sd * widening
         count, dense = len(self.coefficients), self.dense
         logged, tau = self._logged(values), np.exp(-2 * values[:, [self.sigma]])
         response = logged - self.offset
@@ -148,7 +156,7 @@ class Conditionals:
             self.weight.sum() * np.log(tau[:, 0]) - squares - np.log(variances).sum(axis=1)
         )
         log_marginal += (
-            sum(self._log_prior(j, inside, values) for j in self.hyper) - logged @ self.weight
+            sum(self._log_prior(j, values, log_factor) for j in self.hyper) - logged @ self.weight
         )
         log_marginal -= 0.5 * (hyper[:, len(self.hyper) :] ** 2).sum(axis=1)
         return _Normal(
@@ -159,6 +167,7 @@ class Conditionals:
             coupling,
             diagonal,
             pull[:, dense:],
+            widening,
         )
 
     def log_marginal(self, hyper: Array) -> Array:
@@ -174,11 +183,12 @@ class Conditionals:
         last = law.pull - np.einsum("cij,ci->cj", law.coupling, first)
         last = (last + np.sqrt(law.diagonal) * rng.standard_normal(last.shape)) / law.diagonal
         law.values[:, self.block] = np.hstack([first, last])
+        # The stand-in widens as its prior does, so their ratio is that where the factor is 1.
+        away = (law.values[:, : len(self.laws)] @ self.subject.T - self.mean) / law.widening
         correction = np.zeros(len(hyper))
         for i in self.stood_in:
-            value = law.values[:, : len(self.laws)] @ self.subject[i]
-            correction += self.laws[self.coefficients[i]].logpdf(value)  # type: ignore[union-attr]
-            correction += 0.5 * ((value - self.mean[i]) / self.sd[i]) ** 2
+            correction += self.laws[self.coefficients[i]].logpdf(self.mean[i] + away[:, i])  # type: ignore[union-attr]
+            correction += 0.5 * (away[:, i] / self.sd[i]) ** 2
         return law.values, law.log_marginal, correction
 
     def draw_precision(
@@ -196,14 +206,8 @@ class Conditionals:
         new_values[:, j] = -0.5 * np.log(tau)
         new_hyper[:, self.hyper.index(j)] += new_values[:, j] - values[:, j]
 
-        def excess_prior(own_hyper: Array, own_values: Array) -> Array:
-            inside = own_values.copy()
-            inside[:, self.hyper] = own_hyper
-            log_tau = -2 * own_values[:, j]
-            return self._log_prior(j, inside, own_values) - shape * log_tau + rate * np.exp(log_tau)
+        def excess_prior(own: Array) -> Array:
+            log_tau = -2 * own[:, j]
+            return np.asarray(self._log_prior(j, own) - shape * log_tau + rate * np.exp(log_tau))
 
-        return (
-            new_hyper,
-            new_values,
-            excess_prior(new_hyper, new_values) - excess_prior(hyper, values),
-        )
+        return new_hyper, new_values, excess_prior(new_values) - excess_prior(values)

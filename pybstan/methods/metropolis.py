@@ -6,8 +6,8 @@ No proposal depends on the chain's state, so Stan scores them all in one batch.
 import numpy as np
 
 from pybstan.methods.base import Method, Option, Request, Result, result_of
-from pybstan.methods.gaussian import whiten
 from pybstan.methods.importance import Proposal, weigh_adaptively
+from pybstan.methods.modes import whiten
 from pybstan.methods.target import open_target
 
 BURN_IN = 50

@@ -10,10 +10,8 @@ import numpy as np
 from pybstan.arrays import Array
 from pybstan.methods.target import Target
 from pybstan.model.laws import law_at, memberships, predictors_at
+from pybstan.model.layout import Layout
 from pybstan.stan.program import Output
-
-RIVAL_GAP = 6.0
-"""A second mode this close in log density may hold real probability."""
 
 
 @dataclass(frozen=True)
@@ -25,55 +23,64 @@ class Climb:
     memberships: Array
 
 
-def climb_from_starts(
-    target: Target, rng: np.random.Generator, starts: int, iterations: int
-) -> tuple[Climb, list[Output]]:
-    """The best climb, carried on for up to `iterations` steps, and the modes that rival it."""
-    layout, rows = target.layout, target.layout.model.observations
-    family = layout.model.family
+def partitions(layout: Layout, rng: np.random.Generator, starts: int) -> list[Array]:
+    """Memberships to start from: cuts of the rows' ranks, then a cut at their widest gaps."""
+    family, rows = layout.model.family, layout.model.observations
     assert family.partition is not None
-    count = len(family.components)
-    place = law_at(layout.model, predictors_at(layout, layout.start), rows.lower, rows.upper).cdf(
-        rows.typical
-    )
+    count, weight = len(family.components), layout.model.design_weight
+    law = law_at(layout.model, predictors_at(layout, layout.start), rows.lower, rows.upper)
+    place = law.cdf(rows.typical)
     order = np.argsort(place, kind="stable")
     rank = np.empty(len(order))
-    rank[order] = (np.cumsum(rows.weight[order]) - rows.weight[order] / 2) / rows.weight.sum()
-    guesses = []
+    rank[order] = (np.cumsum(weight[order]) - weight[order] / 2) / weight.sum()
+    cuts = []
     for start in range(starts):
         # Even shares first, then cuts that move along the range.
         shares = np.ones(count) if start == 0 else np.roll(np.r_[3.0, np.ones(count - 1)], start)
         shares = shares if start <= count else rng.dirichlet(np.ones(count)) + 0.02
-        part = family.partition(rank, np.cumsum(shares)[:-1] / shares.sum())
-        guesses.append(0.98 * np.eye(count)[part] + 0.02 / count)
-    climbs = [_climb(target, guess, 2) for guess in guesses]
-    top = int(np.argmax([climb.objective[-1] for climb in climbs]))
-    best = _climb(target, guesses[top], iterations) if iterations else climbs[top]
-    if best.objective[-1] < climbs[top].objective[-1] - 1e-3:
-        best = climbs[top]
-    return best, [c.mode for c in climbs if c.objective[-1] > best.objective[-1] - RIVAL_GAP]
+        cuts.append(np.cumsum(shares)[:-1] / shares.sum())
+    parts = [np.eye(count)[family.partition(rank, own)] for own in cuts]
+    guesses = [0.98 * part + 0.02 / count for part in parts]
+    working = next(iter(layout.blocks.values())).guess.start
+    if family.derive and isinstance(working, np.ndarray) and len(order) > 4 * count:
+        # A small component that stands apart. Each end keeps two rows.
+        left = layout.pilot.residuals(working)
+        ordered = np.sort(left)[1:-1]
+        widest = np.sort(ordered[np.argsort(np.diff(ordered))[1 - count :]])
+        guesses.append(np.eye(count)[np.searchsorted(widest, left)])
+    return guesses
 
 
-def _climb(target: Target, shares: Array, iterations: int) -> Climb:
+def memberships_at_start(layout: Layout) -> Array:
+    return _memberships(layout, layout.start)[1]
+
+
+def climb(target: Target, shares: Array, iterations: int) -> Climb | None:
+    """EM from these memberships, or None if it meets an impossible point."""
     point, objective = np.zeros(target.layout.size), []
     for _ in range(iterations):
         target.set_rows(memberships=shares)
-        found = target.mode(point)
+        if (found := target.mode(point)) is None:
+            break
         point = found.z[0]
-        height, shares = _expect(target, found)
+        height, shares = _expect(target.layout, found)
         objective.append(height)
         if len(objective) > 1 and objective[-1] - objective[-2] < 1e-6:
             break
     # EM crawls where components overlap, so the last step climbs the objective itself.
     target.set_rows()
-    found = target.mode(point)
-    height, shares = _expect(target, found)
+    if (found := target.mode(point)) is None:
+        return None
+    height, shares = _expect(target.layout, found)
     return Climb([*objective, height], found, shares)
 
 
-def _expect(target: Target, found: Output) -> tuple[float, Array]:
+def _memberships(layout: Layout, values: Array) -> tuple[Array, Array]:
+    rows, etas = layout.model.observations, predictors_at(layout, values)
+    return memberships(rows, law_at(layout.model, etas, rows.lower, rows.upper))
+
+
+def _expect(layout: Layout, found: Output) -> tuple[float, Array]:
     """The log posterior density at a point, and each row's memberships there."""
-    layout, rows = target.layout, target.layout.model.observations
-    etas = predictors_at(layout, found.draw[0, : layout.size])
-    log_likelihood, shares = memberships(rows, law_at(layout.model, etas, rows.lower, rows.upper))
+    log_likelihood, shares = _memberships(layout, found.draw[0, : layout.size])
     return float(found.draw[0, -2] + layout.model.likelihood_weight @ log_likelihood), shares

@@ -11,8 +11,8 @@ from pybstan.arrays import Array
 from pybstan.errors import InputError
 from pybstan.methods.base import Method, Option, Request, Result, result_of
 from pybstan.methods.convergence import assess
-from pybstan.methods.gaussian import LaplaceFit, whiten
 from pybstan.methods.ladder import Attempt, Plan, best_of, plans
+from pybstan.methods.modes import LaplaceFit, whiten
 from pybstan.methods.series import fit_series, series_error
 from pybstan.methods.target import Target, open_target
 from pybstan.stan.program import Output

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +11,9 @@ from pybstan.arrays import Array
 from pybstan.errors import InputError
 from pybstan.model.frame import Frame, frame_data, frame_of
 from pybstan.model.layout import Layout
+from pybstan.model.ranges import free_values, log_volume, range_data
 from pybstan.model.sketch import group_data, sketch_groups
-from pybstan.model.stan_priors import prior_data, range_data
+from pybstan.model.stan_priors import prior_data
 from pybstan.model.stan_rows import row_data
 from pybstan.model.widening import widening_data
 from pybstan.progress import Progress
@@ -31,24 +32,61 @@ class Whitening:
     def none(cls, size: int) -> Self:
         return cls(np.zeros(size), np.empty((0, 0)))
 
+    def apply(self, z: Array) -> Array:
+        mixed = len(self.basis)
+        return np.asarray(self.shift + np.r_[self.basis @ z[:mixed], z[mixed:]])
+
     def undo(self, point: Array) -> Array:
         """The z that is mapped to a point."""
         z, mixed = point - self.shift, len(self.basis)
         return np.r_[np.linalg.solve(self.basis, z[:mixed]), z[mixed:]]
 
 
+@dataclass(frozen=True)
+class Placement:
+    """The whole map from z to the model's values, with the data that tell it to Stan."""
+
+    layout: Layout
+    frame: Frame
+    data: dict[str, Any]
+    whitening: Whitening
+
+    @classmethod
+    def at_start(cls, layout: Layout) -> Self:
+        return cls.at(layout, frame_of(layout), layout.start)
+
+    @classmethod
+    def at(cls, layout: Layout, frame: Frame, values: Array) -> Self:
+        """The map that puts z = 0 at the values, with the likelihood sketched around them."""
+        inside = values if values is layout.start else frame.inside(values)
+        sketches = sketch_groups(layout, inside, values)
+        widening, variances = widening_data(layout, inside, sketches)
+        data = range_data(layout, inside, widening) | variances | group_data(layout, sketches)
+        return cls(layout, frame, data | frame_data(frame), Whitening.none(layout.size))
+
+    def locate(self, draw: Array) -> Array:
+        """The z of a draw's global values. The group effects are left at their centre."""
+        point, count = self.whitening.shift.copy(), len(self.layout.coordinates)
+        with np.errstate(all="ignore"):
+            inside = self.frame.inside(draw[: self.layout.size])
+            point[:count] = free_values(self.data, inside[:count])
+            return self.whitening.undo(point)
+
+    def log_volume(self) -> float:
+        """What makes Stan's log density that of z, up to a constant that all placements share."""
+        return log_volume(self.data) + float(np.linalg.slogdet(self.whitening.basis)[1])
+
+
 class Target:
-    """The Stan program with a model's data, which new rows, starts or whitening rewrite."""
+    """The Stan program with a model's data, which new rows or a new placement rewrite."""
 
     def __init__(self, layout: Layout, program: Program) -> None:
         self.layout, self.program = layout, program
-        self.frame = frame_of(layout)
-        self.whitening = Whitening.none(layout.size)
-        self._rest: dict[str, Any] = prior_data(layout) | frame_data(layout, self.frame)
+        self.placement = Placement.at_start(layout)
+        self._rest: dict[str, Any] = prior_data(layout)
         self._rest |= {"D": layout.size, "G": len(layout.coordinates), "scored": 0}
         self._rest |= {"E": 0, "series": np.empty((0, 0)), "reach": 0}
         self.set_rows()
-        self._sketch(layout.start, layout.start)
 
     def set_rows(self, rows: Array | None = None, memberships: Array | None = None) -> None:
         """Use all rows or some. With memberships, the target is EM's expected log density."""
@@ -57,32 +95,21 @@ class Target:
         self.program.set_rows(data)
         self._write()
 
-    def start_at(self, found: Output) -> None:
-        """Put z = 0 at a point that Stan has found, and sketch the likelihood around it."""
-        unmoved = frame_data(self.layout, Frame())
-        inside = self._generate(found.z, **unmoved) if self.frame.follows else found.draw
-        self._sketch(inside[0, : self.layout.size], found.draw[0, : self.layout.size])
-
-    def _sketch(self, inside: Array, final: Array) -> None:
-        sketches = sketch_groups(self.layout, inside, final)
-        widening, variances = widening_data(self.layout, inside, sketches)
-        self._rest |= range_data(self.layout, inside, widening) | variances
-        self._rest |= group_data(self.layout, sketches)
-        self.whiten(Whitening.none(self.layout.size))
-
-    def whiten(self, whitening: Whitening) -> None:
-        self.whitening = whitening
+    def place(self, placement: Placement) -> None:
+        self.placement = placement
         self._write()
 
-    def mode(self, start: Array | None = None) -> Output:
-        found = self.program.optimize(np.zeros(self.layout.size) if start is None else start)
-        if found is None:
-            raise InputError(
-                "The model gives these data no probability at its starting values. Check for a "
-                "prior or a constant that contradicts the data, for an offset on the wrong scale, "
-                "and for an identity or log link that cannot reach every row."
-            )
-        return found
+    def start_at(self, found: Output) -> None:
+        """Put z = 0 at a point that Stan has found."""
+        layout, frame = self.placement.layout, self.placement.frame
+        self.place(Placement.at(layout, frame, found.draw[0, : layout.size]))
+
+    def whiten(self, whitening: Whitening) -> None:
+        self.place(replace(self.placement, whitening=whitening))
+
+    def mode(self, start: Array | None = None) -> Output | None:
+        """The end of a climb from z = 0 or from `start`, or None if that point is impossible."""
+        return self.program.optimize(np.zeros(self.layout.size) if start is None else start)
 
     def evaluate(self, points: Array, scored: bool = True) -> tuple[Array, Array]:
         """Stan's draws at some z, and their log density (-inf where they are impossible)."""
@@ -106,10 +133,17 @@ class Target:
         return draws
 
     def _write(self, **changes: Any) -> None:
-        shift, basis = self.whitening.shift, self.whitening.basis
-        self.program.set_rest(
-            self._rest | {"shift": shift, "W": len(basis), "basis": basis} | changes
-        )
+        shift, basis = self.placement.whitening.shift, self.placement.whitening.basis
+        whitening = {"shift": shift, "W": len(basis), "basis": basis}
+        self.program.set_rest(self._rest | self.placement.data | whitening | changes)
+
+
+def impossible_start() -> InputError:
+    return InputError(
+        "The model gives these data no probability at its starting values. Check for a prior or a "
+        "constant that contradicts the data, for an offset on the wrong scale, and for an identity "
+        "or log link that cannot reach every row."
+    )
 
 
 @contextmanager

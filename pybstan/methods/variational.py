@@ -7,8 +7,8 @@ import numpy as np
 
 from pybstan.errors import StanError
 from pybstan.methods.base import Method, Option, Request, Result
-from pybstan.methods.gaussian import whiten
 from pybstan.methods.importance import Proposal, corrected
+from pybstan.methods.modes import whiten
 from pybstan.methods.target import open_target
 
 

@@ -1,5 +1,6 @@
 """The coordinates of a predictor's coefficients."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -7,37 +8,45 @@ import numpy as np
 from pybstan.arrays import Array
 from pybstan.families.base import Guess
 from pybstan.model.coordinates import Coordinate, PriorTerm, Scale
-from pybstan.model.design import Design
+from pybstan.model.default_priors import ridge_columns
+from pybstan.model.leverage import spreads_and_weights
 from pybstan.model.model import Model
-from pybstan.model.orthogonal import BOUNDED, DEFAULT, STATED, Basis, orthogonalise
+from pybstan.model.orthogonal import BOUNDED, EARLY, FREE, Basis, check_rank, orthogonalise
 from pybstan.model.pilot import Pilot
 from pybstan.model.priors import Prior
-from pybstan.model.stated import (
-    coefficient_label,
-    with_prior,
-)
+from pybstan.model.stated import coefficient_label, with_prior
 
 
-def basis_of(name: str, design: Design, weight: Array, stated: dict[str, Prior]) -> Basis:
+def basis_of(model: Model, name: str, stated: Mapping[str, Prior]) -> Basis:
+    design, weight = model.designs[name], model.design_weight[: model.spec.reference_rows]
+    check_rank(design, weight, name)
+    if model.family.robust:
+        weight = weight * spreads_and_weights(design, weight)[1]
     priors = [stated.get(coefficient_label(name, column)) for column in design.columns]
-    roles = [DEFAULT if p is None else STATED if p.location_scale else BOUNDED for p in priors]
-    return orthogonalise(design, weight, np.array(roles), name)
+    bounded = [prior is not None and not prior.location_scale for prior in priors]
+    # Columns that stay still along a ridge come first, so that none of the others is mixed in.
+    roles = np.where(bounded, BOUNDED, np.where(ridge_columns(model, design.matrix), FREE, EARLY))
+    return orthogonalise(design, weight, roles)
 
 
 def coefficient_coordinates(
-    name: str, pilot: Pilot, guess: Guess, stated: dict[str, Prior], model: Model
+    name: str,
+    pilot: Pilot,
+    guess: Guess,
+    defaults: Mapping[str, PriorTerm],
+    stated: Mapping[str, Prior],
+    model: Model,
 ) -> tuple[list[Coordinate], list[Array]]:
     """A predictor's coordinates, and the pilot's group effects."""
     rough = guess.centre if guess.start is None else guess.start
     start, effects, _ = pilot.fit(np.broadcast_to(rough, len(pilot.weight)))
-    centre = pilot.project(guess.centre - pilot.offset)
-    spread = guess.spread / np.sqrt(len(start) if guess.in_total else 1)
-    step = min(guess.noise / np.sqrt(model.likelihood_weight.sum() + 1e-9), spread)
+    step = min(guess.noise / np.sqrt(model.likelihood_weight.sum() + 1e-9), guess.spread)
     coordinates = []
     for j, column in enumerate(model.designs[name].columns):
         label = coefficient_label(name, column)
-        prior = PriorTerm(Prior("normal", (centre[j], spread)), Scale())
-        one = Coordinate(label, Scale(), prior, start[j], step / np.sqrt(pilot.gram[j, j]))
+        one = Coordinate(
+            label, Scale(), defaults[label], start[j], step / np.sqrt(pilot.gram[j, j])
+        )
         if label in stated:
             one = with_prior(one, stated[label], Scale(), None, model)
         coordinates.append(one.started_inside())

@@ -6,6 +6,7 @@ import numpy as np
 
 from pybstan.arrays import Array
 from pybstan.families.links import LINKS
+from pybstan.model.prior_factor import PriorFactor
 from pybstan.model.priors import Prior
 
 _DOMAINS = {"identity": (-np.inf, np.inf), "log": (0, np.inf)}
@@ -37,18 +38,25 @@ class Scale:
 
 @dataclass(frozen=True)
 class PriorTerm:
-    """A prior on a quantity.
+    """A prior on the quantity that `scale` gives from a label's value.
 
-    A stated one is about the user's coefficient. A default is about the coordinate itself.
-    `about` names the quantity where that is not the coordinate's label. With a `taper`, the
-    density is multiplied by exp(-exp(value) / taper).
+    Attributes
+    ----------
+    about
+        The name of the quantity, where that is not the label.
+    terms
+        Labels and weights, where the prior is about a weighted sum of coefficients, or about the
+        sd of such a sum of group effects.
+    factor
+        What multiplies the prior's scale.
     """
 
     law: Prior
     scale: Scale
     stated: bool = False
     about: str | None = None
-    taper: float | None = None
+    terms: tuple[tuple[str, float], ...] = ()
+    factor: PriorFactor | None = None
 
 
 @dataclass(frozen=True)

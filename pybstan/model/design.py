@@ -27,6 +27,7 @@ class GroupDesign:
     levels: pd.Categorical | None
     columns: tuple[str, ...]
     matrix: Array
+    products: tuple[bool, ...]
 
     @property
     def level_names(self) -> list[str]:
@@ -35,10 +36,14 @@ class GroupDesign:
 
 @dataclass(frozen=True)
 class Design:
-    """One parameter's predictor on some rows: matrix @ coefficients + offset + group effects."""
+    """One parameter's predictor on some rows: matrix @ coefficients + offset + group effects.
+
+    `products` marks the columns of interactions.
+    """
 
     columns: tuple[str, ...]
     matrix: Array
+    products: tuple[bool, ...]
     offset: Array | None
     groups: tuple[GroupDesign, ...]
 
@@ -80,7 +85,9 @@ def _levels(term: GroupTerm, table: pd.DataFrame) -> pd.Categorical:
     return pd.Categorical.from_codes(codes.ravel(), pd.Index(labels, dtype=object))
 
 
-def _matrix(terms: tuple[Term, ...], scope: Scope) -> tuple[tuple[str, ...], Array]:
+def _matrix(
+    terms: tuple[Term, ...], scope: Scope
+) -> tuple[tuple[str, ...], Array, tuple[bool, ...]]:
     rows = len(scope.table)
     values = {v: _evaluate(v, scope) for v in dict.fromkeys(v for term in terms for v in term)}
     factors = {v for v, value in values.items() if isinstance(value, pd.Categorical)}
@@ -105,7 +112,8 @@ def _matrix(terms: tuple[Term, ...], scope: Scope) -> tuple[tuple[str, ...], Arr
     if len(set(labels)) < width:
         twice = [label for label in dict.fromkeys(labels) if labels.count(label) > 1]
         raise InputError(f"Two terms share the label {listing(twice)}. Rename the column.")
-    return tuple(labels), matrix
+    products = (len(p) > 1 for p in pieces for _ in range(prod(len(names) for _, names in p)))
+    return tuple(labels), matrix, tuple(products)
 
 
 def _names(variable: Variable, value: Array | pd.Categorical, full: bool) -> list[str]:

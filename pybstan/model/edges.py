@@ -9,6 +9,13 @@ from pybstan.arrays import Array
 from pybstan.errors import InputError
 from pybstan.families.base import Kind, Observations, Parameter
 from pybstan.model.model import Model
+from pybstan.model.stated import coefficient_label
+
+
+def edge_labels(model: Model, parameter: Parameter) -> list[str]:
+    if design := model.designs.get(parameter.name):
+        return [coefficient_label(parameter.name, column) for column in design.columns]
+    return [parameter.name]
 
 
 def edge_levels(model: Model, parameter: Parameter) -> Array:
@@ -27,7 +34,10 @@ def edge_levels(model: Model, parameter: Parameter) -> Array:
 def edges(model: Model, parameter: Parameter, count: int) -> Array:
     """Each level's edge in the first `count` rows: the parameter must lie strictly beyond it."""
     rows, levels = model.observations.take(slice(count)), edge_levels(model, parameter)[:count]
-    inward = np.where(rows.weight > 0, rows.high if parameter.edge < 0 else -rows.low, np.inf)
+    # A forgotten row sets only the edge of a level that has no other.
+    counts = model.row_weight[:count] > 0
+    counts |= (rows.weight > 0) & (np.bincount(levels, counts)[levels] == 0)
+    inward = np.where(counts, rows.high if parameter.edge < 0 else -rows.low, np.inf)
     nearest = np.full(levels.max() + 1, np.inf)
     np.minimum.at(nearest, levels, inward)
     if np.isinf(nearest).any():
@@ -39,8 +49,8 @@ def edges(model: Model, parameter: Parameter, count: int) -> Array:
 
 
 def within_edges(model: Model, count: int) -> Observations:
-    """The first `count` rows, with the edges in place of the bounds."""
-    rows = model.observations.take(slice(count))
+    """The first `count` rows, with the edges in place of the bounds, and what they still weigh."""
+    rows = replace(model.observations.take(slice(count)), weight=model.row_weight[:count])
     for parameter in model.family.parameters:
         if parameter.edge:
             edge = edges(model, parameter, count)[edge_levels(model, parameter)[:count]]
@@ -57,7 +67,7 @@ def ties_at_edge(model: Model) -> list[tuple[Parameter, int, float, Array]]:
     tied = np.bincount(levels, rows.weight * (rows.y == rows.lower) * (rows.kind == Kind.EXACT))
     return [
         (parameter, level, rows.lower[levels == level][0], (rows.y - rows.lower)[levels == level])
-        for level in np.flatnonzero(tied >= 2).tolist()
+        for level in np.flatnonzero(tied > 1).tolist()
     ]
 
 

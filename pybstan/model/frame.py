@@ -1,27 +1,19 @@
-"""The frame in which the first parameter's coefficients are sampled and have their default prior.
+"""The frame in which the first parameter's coefficients are sampled.
 
 It moves with a threshold, or with sigma under truncation. Both make a ridge along which the
-coefficients grow while the fit hardly changes. A fixed prior would give the ridge's wide end a
-weight that grows with the number of coefficients, and so bias the fit; one in the frame does not.
+coefficients grow while the fit hardly changes, and in the frame that ridge is straight.
 """
 
 from dataclasses import dataclass, field
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
 from pybstan.arrays import Array, weighted_quantile
-from pybstan.model.edges import edge_levels, edges, within_edges
+from pybstan.model.default_priors import ridge_columns
+from pybstan.model.edges import edge_levels, within_edges
 from pybstan.model.layout import Layout
-
-
-class Follows(IntEnum):
-    """What moves the frame, with the codes of `frame_motion` in ``coordinates.stan``."""
-
-    NOTHING = 0
-    THRESHOLD = 1
-    SIGMA = 2
+from pybstan.model.prior_factor import Follows
 
 
 @dataclass(frozen=True)
@@ -45,87 +37,98 @@ class Frame:
     share: Array = field(default_factory=lambda: np.empty(0))
     node: Array = field(default_factory=lambda: np.empty(0))
 
+    def motion(self, values: Array) -> tuple[Array, Array]:
+        """The rise and the log gain at the values on the last axis: Stan's `frame_motion`."""
+        own = values[..., self.coordinate]
+        if self.follows == Follows.SIGMA:
+            log_gain = 0.5 * np.logaddexp(0, 4 * (own @ self.share - self.reference[0]))
+            return 0 * log_gain, log_gain - self.reference[1]
+        logged = np.log(self.node + np.exp(own))
+        by_level = logged.reshape(*own.shape[:-1], len(np.unique(self.coordinate)), -1)
+        share = self.share.reshape(by_level.shape[-2:])
+        level = (by_level * share).sum(axis=-1, keepdims=True) / share.sum(axis=1, keepdims=True)
+        spread = (share * (by_level - level) ** 2).sum(axis=(-2, -1))
+        return logged @ self.share - self.reference[0], 0.5 * np.log(spread) - self.reference[1]
+
+    def inside(self, values: Array) -> Array:
+        """The values that the frame moves to the given ones."""
+        if not self.follows:
+            return values
+        rise, log_gain = self.motion(values)
+        rising, growing, scaled, about = self.response.T
+        still = values - rise * rising - log_gain * growing
+        return np.asarray(about + (still - about) * np.exp(-log_gain * scaled))
+
 
 def frame_of(layout: Layout) -> Frame:
-    if layout.model.family.log_excess:
-        return _threshold_frame(layout)
-    location, *others = layout.blocks.values()
-    if (
-        np.isinf(location.guess.ceiling)
-        or layout.model.links[others[0].parameter.name].name != "log"
-    ):
+    if (factor := layout.prior_factor) is None and not layout.model.family.log_excess:
         return Frame()
-    scale, ceiling = others[0], np.log(location.guess.ceiling)
-    reference = np.array([ceiling, 0.5 * np.logaddexp(0, 4 * (scale.guess.centre - ceiling))])
-    response = _scaling(layout)
+    if factor is None or factor.follows == Follows.THRESHOLD:
+        return _threshold_frame(layout)
+    scale = list(layout.blocks.values())[1]
     coordinate = np.arange(layout.size)[scale.place]
-    return Frame(Follows.SIGMA, response, reference, coordinate, scale.average, 0 * scale.average)
+    share = factor.weights @ layout.to_user[scale.place, scale.place]
+    reference = np.array([np.log(factor.limit), 0])
+    frame = Frame(Follows.SIGMA, _scaling(layout), reference, coordinate, share, 0 * share)
+    reference[1] = frame.motion(layout.start)[1]
+    return frame
 
 
 def _framed(layout: Layout) -> Array:
-    """Which global coordinates may move. Without data there is no ridge for a stated one."""
+    """Which global coordinates may move. Without data, only a widened prior makes a ridge."""
     alone = layout.model.spec.prior_only
-    return np.array([c.is_free and not (alone and c.prior.stated) for c in layout.coordinates])
+    return np.array([c.is_free and bool(c.prior.factor or not alone) for c in layout.coordinates])
 
 
-def _scaling(layout: Layout) -> Array:
-    """The response that scales the first predictor about its centre, group effects included."""
-    location, framed = next(iter(layout.blocks.values())), _framed(layout)
-    response = np.zeros((layout.size, 4))
+def _scaling(layout: Layout, by_level: bool = False) -> Array:
+    """The response that scales the first predictor about its centre, group effects included.
+
+    With a threshold `by_level`, what is constant within its levels is left as it is.
+    """
+    model, location = layout.model, next(iter(layout.blocks.values()))
+    framed, response = _framed(layout), np.zeros((layout.size, 4))
+    if by_level and location.design:
+        framed[location.place] &= ridge_columns(model, location.design.matrix)
     response[location.place, 2], response[location.place, 3] = (
         framed[location.place],
         location.level,
     )
     for group in layout.groups:
         if group.parameter == location.parameter.name:
+            if by_level:
+                framed[group.sds] &= ridge_columns(model, group.design.matrix, group.data.codes)
             response[group.sds, 1] = framed[group.sds]
             response[group.effects, 2] = framed[group.sds].repeat(group.data.levels)
     return response
 
 
-def log_excess_moments(excess: Array, share: Array) -> Array:
-    """The mean and the log sd of log(excess), on the last axis."""
-    logged = np.log(excess)
-    centre = logged @ share
-    return np.stack([centre, 0.5 * np.log((logged - centre[..., None]) ** 2 @ share)], axis=-1)
-
-
 def _threshold_frame(layout: Layout) -> Frame:
-    model, count = layout.model, layout.model.spec.reference_rows
+    model = layout.model
     location, scale, gap = layout.blocks.values()
     if any(c.scale.link != "log" for c in layout.coordinates[gap.place]):
         return Frame()
-    rows, levels = within_edges(model, count), edge_levels(model, gap.parameter)[:count]
-    excess = np.maximum(rows.typical - rows.lower, 0)
+    rows, levels = within_edges(model, len(model.table)), edge_levels(model, gap.parameter)
+    excess, weight = np.maximum(rows.typical - rows.lower, 0), model.design_weight
     per_level = max(2, 24 // (levels.max() + 1))
     places = np.r_[0, (np.arange(per_level) + 0.5) / per_level, 1]
     nodes, shares = [], []
     for own in (levels == level for level in range(levels.max() + 1)):
-        nodes.append(weighted_quantile(excess[own], rows.weight[own], places))
-        shares.append(np.r_[0.5, np.full(per_level, rows.weight[own].sum() / per_level), 0.5])
+        nodes.append(weighted_quantile(excess[own], weight[own], places))
+        shares.append(np.r_[0.5, np.full(per_level, weight[own].sum() / per_level), 0.5])
     node, share = np.concatenate(nodes), np.concatenate(shares) / np.sum(shares)
     if np.ptp(node) == 0:
         return Frame()
-    level = np.arange(len(nodes)).repeat(len(places))
-    lowered = edges(model, gap.parameter, count) - edges(model, gap.parameter, len(model.table))
-
-    response, framed = _scaling(layout), _framed(layout)
+    response, framed = _scaling(layout, len(nodes) > 1), _framed(layout)
     response[location.place, 0] = location.constant * framed[location.place]
     if model.links[scale.parameter.name].name == "log":
         response[scale.place, 1] = scale.constant * framed[scale.place]
-    reference = log_excess_moments(node + np.exp(np.asarray(gap.guess.start)), share)
-    return Frame(
-        Follows.THRESHOLD,
-        response,
-        reference,
-        gap.place.start + level,
-        share,
-        node + lowered[level],
-    )
+    coordinate = gap.place.start + np.arange(len(nodes)).repeat(len(places))
+    frame = Frame(Follows.THRESHOLD, response, np.zeros(2), coordinate, share, node)
+    frame.reference[:] = frame.motion(layout.start)
+    return frame
 
 
-def frame_data(layout: Layout, frame: Frame) -> dict[str, Any]:
-    scaled = zip(layout.coordinates, frame.response[:, 2], strict=False)
+def frame_data(frame: Frame) -> dict[str, Any]:
     return {
         "frame_kind": int(frame.follows),
         "Q": len(frame.node),
@@ -134,5 +137,4 @@ def frame_data(layout: Layout, frame: Frame) -> dict[str, Any]:
         "node_coordinate": frame.coordinate + 1,
         "frame_reference": frame.reference,
         "frame": frame.response,
-        "frame_stated": float(sum(c.prior.stated * flag for c, flag in scaled)),
     }

@@ -3,6 +3,7 @@
 Default priors and bases come from the reference rows alone, so `update` leaves them as they were.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,20 +11,23 @@ import numpy as np
 
 from pybstan.arrays import Array
 from pybstan.errors import InputError
-from pybstan.families.base import Guess, Kind, Parameter
+from pybstan.families.base import Guess, Guesses, Parameter
 from pybstan.model.coefficients import basis_of, coefficient_coordinates
-from pybstan.model.coordinates import Coordinate
+from pybstan.model.coordinates import Coordinate, PriorTerm
+from pybstan.model.default_priors import default_priors
 from pybstan.model.design import Design, GroupDesign
 from pybstan.model.edges import within_edges
+from pybstan.model.exact_fits import check_noise
 from pybstan.model.model import Model
 from pybstan.model.orthogonal import Basis
 from pybstan.model.pilot import GroupColumns, Pilot
-from pybstan.model.priors import Prior
+from pybstan.model.prior_factor import PriorFactor
 from pybstan.model.scalars import scalar_coordinates
 from pybstan.model.spreads import group_columns, spread_coordinates
-from pybstan.model.stated import (
-    stated_priors,
-)
+from pybstan.model.stated import stated_priors
+
+Term = tuple[str, GroupDesign, GroupColumns, Array]
+"""The first fields of a `GroupBlock`."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,6 @@ class Block:
     """The coordinates of a predictor that is 1 in every row."""
     level: Array
     """The coordinates of a predictor that is the guess's centre in every row."""
-    average: Array
-    """The weights on the coordinates that give the predictor's mean over the rows."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,19 @@ class GroupBlock:
 
 @dataclass(frozen=True)
 class Layout:
+    """A model's coordinates, with its default priors and its first parameter's pilot fit."""
+
     model: Model
     coordinates: tuple[Coordinate, ...]
     blocks: dict[str, Block]
     groups: tuple[GroupBlock, ...]
+    defaults: Mapping[str, PriorTerm]
+    pilot: Pilot
+
+    @property
+    def prior_factor(self) -> PriorFactor | None:
+        """The one factor that widens default priors, whether or not stated ones replace them."""
+        return next((prior.factor for prior in self.defaults.values() if prior.factor), None)
 
     @property
     def size(self) -> int:
@@ -89,26 +100,55 @@ class Layout:
         return np.concatenate([[c.start for c in self.coordinates], *effects])
 
 
+@dataclass(frozen=True)
+class _RoughFit:
+    """A pilot for each parameter with coefficients, the first parameter's, and all the guesses."""
+
+    pilots: dict[str, Pilot]
+    main: Pilot
+    guesses: Guesses
+
+
 def lay_out(model: Model) -> Layout:
     """Give every parameter its coordinates, priors and starting values."""
     stated, count = stated_priors(model), model.spec.reference_rows
-    weight = model.observations.weight[:count]
-    linear = {
-        p.name: model.designs[p.name]
-        for p in model.family.parameters
-        if p.name in model.designs and not p.edge
-    }
-    bases = {name: basis_of(name, design, weight, stated) for name, design in linear.items()}
+    linear = [p.name for p in model.family.parameters if p.name in model.designs and not p.edge]
+    bases = {name: basis_of(model, name, stated) for name in linear}
     terms = [
-        (name, group, *group_columns(name, group, weight, stated))
-        for name, design in linear.items()
+        (name, group, *group_columns(name, group, model.design_weight[:count], stated))
+        for name in linear
         # Coarse terms come first: the finer ones' effects are placed given theirs.
-        for group in sorted(design.groups, key=lambda group: len(group.level_names))
+        for group in sorted(model.designs[name].groups, key=lambda group: len(group.level_names))
     ]
+    rough = _rough_fit(model, bases, terms, np.ones(count))
+    centres = {
+        name: bases[name].to_user @ pilot.project(rough.guesses[name].centre - pilot.offset)
+        for name, pilot in rough.pilots.items()
+    }
+    groups = [(name, group, to_user) for name, group, _, to_user in terms]
+    defaults = default_priors(model, rough.guesses, centres, groups, stated)
+    if count < len(model.table):
+        rough = _rough_fit(model, bases, terms, np.ones(len(model.table)))
+    check_noise(model, rough.guesses, rough.main, stated)
+    return _started(model, bases, terms, defaults, rough)
+
+
+def restarted(layout: Layout, trust: Array) -> Layout:
+    """The same coordinates and priors, started from a fit that weighs each row by its `trust`."""
+    model = layout.model
+    bases = {name: block.basis for name, block in layout.blocks.items() if block.basis}
+    terms = [(group.parameter, group.design, group.data, group.to_user) for group in layout.groups]
+    return _started(model, bases, terms, layout.defaults, _rough_fit(model, bases, terms, trust))
+
+
+def _rough_fit(model: Model, bases: dict[str, Basis], terms: list[Term], trust: Array) -> _RoughFit:
+    """Least squares on the first ``len(trust)`` rows."""
+    count = len(trust)
+    weight, rows = model.design_weight[:count] * trust, within_edges(model, count)
     pilots = {
         name: Pilot(
-            bases[name].columns(design.matrix[:count]),
-            0.0 if design.offset is None else design.offset[:count],
+            basis.columns(model.designs[name].matrix[:count]),
+            0.0 if (offset := model.designs[name].offset) is None else offset[:count],
             tuple(
                 GroupColumns(data.codes[:count], data.levels, data.columns[:count])
                 for owner, _, data, _ in terms
@@ -116,27 +156,36 @@ def lay_out(model: Model) -> Layout:
             ),
             weight,
         )
-        for name, design in linear.items()
+        for name, basis in bases.items()
     }
-    main = pilots.get(model.family.parameters[0].name) or Pilot(
-        np.ones((count, 1)), 0.0, (), weight
-    )
-    guesses = model.family.guess(within_edges(model, count), model.links, main.residuals)
+    first = model.family.parameters[0].name
+    main = pilots.get(first) or Pilot(np.ones((count, 1)), 0.0, (), weight)
+    rows = replace(rows, weight=rows.weight * trust)
+    return _RoughFit(pilots, main, model.family.guess(rows, model.links, main.residuals))
 
-    _check_noise(model, guesses, stated)
 
+def _started(
+    model: Model,
+    bases: dict[str, Basis],
+    terms: list[Term],
+    defaults: Mapping[str, PriorTerm],
+    rough: _RoughFit,
+) -> Layout:
+    stated, pilots, guesses = stated_priors(model), rough.pilots, rough.guesses
     coordinates: list[Coordinate] = []
     blocks: dict[str, Block] = {}
     effects: list[Array] = []
     for parameter in model.family.parameters:
         name, guess, first = parameter.name, guesses[parameter.name], len(coordinates)
-        if name in linear:
-            own, found = coefficient_coordinates(name, pilots[name], guess, stated, model)
+        if name in pilots:
+            own, found = coefficient_coordinates(name, pilots[name], guess, defaults, stated, model)
             effects += found
         else:
-            own = scalar_coordinates(parameter, guess, stated, model)
-        # Two gaps beyond the data are in order as they are.
-        if parameter.exceeds and not (parameter.edge and own[0].scale.link == "log"):
+            own = scalar_coordinates(parameter, guess, defaults, stated, model)
+        # Two gaps beyond the data are in order as they are, and so is what the likelihood orders.
+        gap = parameter.edge and own[0].scale.link == "log"
+        held = guess.apart and not (model.spec.prior_only or {name, parameter.exceeds} & {*stated})
+        if parameter.exceeds and not (gap or held):
             own[0] = replace(own[0], after=blocks[parameter.exceeds].place.start)
         coordinates += own
         place = slice(first, len(coordinates))
@@ -146,7 +195,7 @@ def lay_out(model: Model) -> Layout:
         )
 
     spreads = [
-        spread_coordinates(name, group, to_user, guesses[name], start, stated, model)
+        spread_coordinates(name, group, to_user, guesses[name], start, defaults, stated, model)
         for (name, group, _, to_user), start in zip(terms, effects, strict=True)
     ]
     end = len(coordinates) + sum(map(len, spreads))
@@ -156,27 +205,14 @@ def lay_out(model: Model) -> Layout:
         coordinates += own
         place = slice(end, end := end + start.size)
         groups.append(GroupBlock(*term, sds, slice(sds.stop, len(coordinates)), place, start))
-    return Layout(model, _in_order(coordinates), blocks, tuple(groups))
+    return Layout(model, _in_order(coordinates), blocks, tuple(groups), defaults, rough.main)
 
 
-def _check_noise(model: Model, guesses: dict[str, Guess], stated: dict[str, Prior]) -> None:
-    """Without noise, its parameter runs to a limit, and sampling grinds on for minutes."""
-    measured = (model.observations.kind != Kind.INTERVAL).all() and not model.spec.prior_only
-    first, *others = model.family.parameters
-    if measured and guesses[first.name].exact and others[0].name not in stated:
-        raise InputError(
-            f'The formula fits "{model.response}" exactly, so its spread cannot be estimated. '
-            "Remove the predictor that y was computed from. If y was rounded, give its step as "
-            "resolution=."
-        )
-
-
-def _summaries(pilot: Pilot | None, guess: Guess, size: int) -> tuple[Array, Array, Array]:
-    """A block's `constant`, `level` and `average`."""
+def _summaries(pilot: Pilot | None, guess: Guess, size: int) -> tuple[Array, Array]:
+    """A block's `constant` and `level`."""
     if pilot is None:
-        return np.ones(size), np.full(size, guess.centre), np.full(size, 1 / size)
-    constant = pilot.project(1.0)
-    return constant, pilot.project(guess.centre - pilot.offset), pilot.gram @ constant
+        return np.ones(size), np.full(size, guess.centre)
+    return pilot.project(1.0), pilot.project(guess.centre - pilot.offset)
 
 
 def _in_order(coordinates: list[Coordinate]) -> tuple[Coordinate, ...]:

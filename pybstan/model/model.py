@@ -21,6 +21,9 @@ from pybstan.model.response import observe
 from pybstan.model.spec import Spec
 from pybstan.model.table import ColumnType, as_frame, checked_table, column_of, type_of
 
+LEAST_DISCOUNT = 0.001
+"""A row that counts less than this is forgotten."""
+
 
 @dataclass(frozen=True)
 class Model:
@@ -66,10 +69,30 @@ class Model:
         return {name: build_design(formula, scope) for name, formula in self.formulas.items()}
 
     @property
+    def row_weight(self) -> Array:
+        """How often each row counts: its weight, less what has been forgotten of it."""
+        weight = self.observations.weight
+        return weight if self.discount is None else weight * self.discount
+
+    @property
     def likelihood_weight(self) -> Array:
         """The power of each row's likelihood in the posterior."""
-        weight = self.observations.weight * (not self.spec.prior_only)
-        return weight if self.discount is None else weight * self.discount
+        return self.row_weight * (not self.spec.prior_only)
+
+    @property
+    def design_weight(self) -> Array:
+        """Each row's weight in measuring the designs, where a forgotten one has the least."""
+        weight = self.observations.weight
+        return (
+            weight if self.discount is None else weight * np.maximum(self.discount, LEAST_DISCOUNT)
+        )
+
+    @property
+    def rows_seen(self) -> int:
+        """The rows that have been fitted, with those that are forgotten."""
+        if self.discount is None or not self.spec.forgotten:
+            return len(self.table)
+        return self.spec.forgotten + int(np.count_nonzero(self.discount))
 
     def predictors(self, grouping: bool = True) -> list[str]:
         """The columns that the formulas read, with or without those that only name groups."""

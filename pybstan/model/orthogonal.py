@@ -6,10 +6,10 @@ import numpy as np
 
 from pybstan.arrays import Array
 from pybstan.errors import InputError, listing
-from pybstan.model.design import Design
+from pybstan.model.design import INTERCEPT, Design, GroupDesign
 
-DEFAULT, STATED, BOUNDED = range(3)
-"""A coefficient's prior. A bounded one must be sampled as itself, so it is not mixed."""
+EARLY, FREE, BOUNDED = range(3)
+"""A column's place in the order. A bounded coefficient is sampled as itself, so it is not mixed."""
 
 
 @dataclass(frozen=True)
@@ -27,20 +27,29 @@ class Basis:
         return np.asarray((matrix - self.mean) @ self.to_centred)
 
 
-def orthogonalise(design: Design, weight: Array, roles: Array, parameter: str) -> Basis:
-    """The basis from the first ``len(weight)`` rows. Collinear columns are an error."""
+def check_rank(design: Design | GroupDesign, weight: Array, parameter: str) -> None:
+    """Collinear columns in the first ``len(weight)`` rows are an error."""
+    mean, triangle = _factorised(design, weight, np.arange(len(design.columns)))
+    _check_triangle(triangle, mean, list(design.columns), parameter)
+
+
+def _factorised(design: Design | GroupDesign, weight: Array, order: Array) -> tuple[Array, Array]:
+    """The means that centre the columns, and the triangle of their QR factorisation."""
     matrix, share = design.matrix[: len(weight)], weight / weight.sum()
-    count, first = matrix.shape[1], int(design.has_intercept)
-    mean = np.zeros(count)
-    if first:
+    mean = np.zeros(len(order))
+    if design.columns[0] == INTERCEPT:
         mean[1:] = share @ matrix[:, 1:]
     centred = (matrix - mean) * np.sqrt(share)[:, None]
-    order = np.r_[:first, first + np.argsort(roles[first:], kind="stable")]
-    triangle = np.zeros((count, count))
+    triangle = np.zeros((len(order), len(order)))
     triangle[: len(weight)] = np.linalg.qr(centred[:, order], mode="r")
-    triangle *= np.where(np.diag(triangle) < 0, -1, 1)[:, None]
-    _check_rank(triangle, mean[order], [design.columns[j] for j in order], parameter)
+    return mean, triangle * np.where(np.diag(triangle) < 0, -1, 1)[:, None]
 
+
+def orthogonalise(design: Design, weight: Array, roles: Array) -> Basis:
+    """The basis from the first ``len(weight)`` rows."""
+    count, first = len(design.columns), int(design.has_intercept)
+    order = np.r_[:first, first + np.argsort(roles[first:], kind="stable")]
+    mean, triangle = _factorised(design, weight, order)
     free = count - int((roles[first:] == BOUNDED).sum())
     triangle[free:, free:] = np.eye(count - free)
     to_centred = np.empty((count, count))
@@ -54,7 +63,7 @@ def orthogonalise(design: Design, weight: Array, roles: Array, parameter: str) -
     return Basis(mean, to_centred, to_user)
 
 
-def _check_rank(triangle: Array, mean: Array, names: list[str], parameter: str) -> None:
+def _check_triangle(triangle: Array, mean: Array, names: list[str], parameter: str) -> None:
     spread = np.linalg.norm(triangle, axis=0)
     size = np.hypot(spread, mean)
     left = np.diag(triangle)

@@ -45,6 +45,12 @@ class Pilot:
         )
 
     @cached_property
+    def _inverse(self) -> Array:
+        """Of the columns' correlations, which rows of next to no weight can leave singular."""
+        size = np.sqrt(np.diag(self.gram))
+        return np.linalg.inv(self.gram / np.outer(size, size) + 1e-14 * np.eye(len(size)))
+
+    @cached_property
     def _ridge(self) -> list[Array]:
         return [
             np.linalg.inv(g.information(self.weight) + 0.3 * np.eye(g.columns.shape[1]))
@@ -55,7 +61,7 @@ class Pilot:
         """The coefficients that fit the values best, with no offset and no groups."""
         size = np.sqrt(np.diag(self.gram))
         pull = (self.weight * values) @ self.columns / self.weight.sum()
-        return np.asarray(np.linalg.solve(self.gram / np.outer(size, size), pull / size) / size)
+        return np.asarray(self._inverse @ (pull / size) / size)
 
     def fit(self, values: Array) -> tuple[Array, list[Array], Array]:
         """Coefficients, each term's effects, and residuals, by backfitting."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pybstan.arrays import Array
 from pybstan.errors import InputError, unknown
 
 # In the order of their codes in stan_models/include/priors.stan. Capitals must be positive.
@@ -54,21 +55,36 @@ class Prior:
 
     def law(self) -> Any:
         """The frozen ``scipy.stats`` distribution, before any cut."""
+        family, arguments = self._in_scipy()
+        return family(*arguments)
+
+    def log_density(self, x: Array, low: float = -np.inf, high: float = np.inf) -> Array:
+        """The log density once the law is cut to (low, high)."""
+        family, arguments = self._in_scipy()
+        density = family.logpdf(x, *arguments)
+        if low > self.support[0] or high < self.support[1]:
+            below, above = family.cdf([low, high], *arguments), family.sf([low, high], *arguments)
+            density -= np.log(max(np.ptp(below), np.ptp(above), 1e-300))
+        return np.asarray(density)
+
+    def _in_scipy(self) -> tuple[Any, tuple[float, ...]]:
+        """SciPy's family, and its shapes, location and scale."""
         from scipy import stats
 
         first, last = self.arguments[0], self.arguments[-1]
         return {
-            "normal": lambda: stats.norm(first, last),
-            "student_t": lambda: stats.t(*self.arguments),
-            "cauchy": lambda: stats.cauchy(first, last),
-            "gamma": lambda: stats.gamma(first, scale=1 / last),
-            "inv_gamma": lambda: stats.invgamma(first, scale=last),
-            "exponential": lambda: stats.expon(scale=1 / first),
-            "lognormal": lambda: stats.lognorm(last, scale=np.exp(first)),
-            "beta": lambda: stats.beta(first, last),
-            "uniform": lambda: stats.uniform(first, last - first),
-            "triangular": lambda: stats.triang(
-                (self.arguments[1] - first) / (last - first), first, last - first
+            "normal": lambda: (stats.norm, self.arguments),
+            "student_t": lambda: (stats.t, self.arguments),
+            "cauchy": lambda: (stats.cauchy, self.arguments),
+            "gamma": lambda: (stats.gamma, (first, 0, 1 / last)),
+            "inv_gamma": lambda: (stats.invgamma, (first, 0, last)),
+            "exponential": lambda: (stats.expon, (0, 1 / first)),
+            "lognormal": lambda: (stats.lognorm, (last, 0, np.exp(first))),
+            "beta": lambda: (stats.beta, self.arguments),
+            "uniform": lambda: (stats.uniform, (first, last - first)),
+            "triangular": lambda: (
+                stats.triang,
+                ((self.arguments[1] - first) / (last - first), first, last - first),
             ),
         }[self.name]()
 

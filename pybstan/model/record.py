@@ -7,9 +7,10 @@ from typing import Any
 from pybstan.errors import InputError
 from pybstan.model.coordinates import Scale
 from pybstan.model.in_force import PriorInForce
+from pybstan.model.prior_factor import PriorFactor
 from pybstan.model.spec import Spec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ATTRIBUTE = "pybstan"
 
 
@@ -49,6 +50,9 @@ class Record:
         The index levels: name, variable and, for times, their dtype.
     discount
         The variable that holds how much each row still counts, if rows are being forgotten.
+    format_version
+        Version 1 has other default priors, and describes them too roughly to evaluate them. Each
+        field that it lacks has a default.
     """
 
     spec: Spec
@@ -57,10 +61,14 @@ class Record:
     variables: dict[str, str]
     index: tuple[tuple[Any, str, str | None], ...]
     discount: str | None
+    format_version: int = FORMAT_VERSION
+
+    @property
+    def has_current_priors(self) -> bool:
+        return self.format_version >= 2
 
     def to_json(self) -> str:
-        content = {"format_version": FORMAT_VERSION, **asdict(self)}
-        return json.dumps(content, ensure_ascii=False, default=lambda value: value.tolist())
+        return json.dumps(asdict(self), ensure_ascii=False, default=lambda value: value.tolist())
 
 
 def read_record(attrs: Any) -> Record:
@@ -69,8 +77,8 @@ def read_record(attrs: Any) -> Record:
         raise InputError("This is not a pybstan fit. Pass the result of pb.fit or pb.load.")
     try:
         content = json.loads(attrs[ATTRIBUTE])
-        version = content.pop("format_version")
-        if version == FORMAT_VERSION:
+        version = content["format_version"]
+        if version in range(1, FORMAT_VERSION + 1):
             return _from_content(content)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
@@ -88,7 +96,9 @@ def _from_content(content: dict[str, Any]) -> Record:
 
     def prior(fields: dict[str, Any]) -> PriorInForce:
         scales = fields["scales"] and tuple(Scale(**scale) for scale in fields["scales"])
-        return PriorInForce(**tupled(fields | {"scales": scales}))
+        terms = tuple(map(tuple, fields.get("terms", ())))
+        factor = fields.get("factor") and PriorFactor(**tupled(fields["factor"]))
+        return PriorInForce(**tupled(fields | {"scales": scales, "terms": terms, "factor": factor}))
 
     return Record(
         Spec(**tupled(content["spec"])),
@@ -97,4 +107,5 @@ def _from_content(content: dict[str, Any]) -> Record:
         content["variables"],
         tuple(map(tuple, content["index"])),
         content["discount"],
+        content["format_version"],
     )

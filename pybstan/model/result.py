@@ -10,6 +10,7 @@ import xarray as xr
 
 from pybstan.model.fitted import group_of, with_draws
 from pybstan.model.in_force import PriorInForce
+from pybstan.model.log_prior import log_prior_group
 from pybstan.model.model import Model
 from pybstan.model.pointwise import pointwise_groups
 from pybstan.model.record import ATTRIBUTE, Run
@@ -50,10 +51,12 @@ def assemble(
     record, observed, constant = store_table(model, priors, run)
     fit = with_draws(model, record, groups["posterior"])
     groups = groups | {"observed_data": observed, "constant_data": constant} | pointwise_groups(fit)
+    groups["log_prior"] = log_prior_group(fit)
     attrs = {
         ATTRIBUTE: record.to_json(),
         "inference_library": "pybstan",
         "priors": "\n".join(map(str, priors)),
         "dropped_rows": model.spec.dropped,
+        "forgotten_rows": model.spec.forgotten,
     }
     return inference_data(groups, attrs | {k: v for k, v in run.details.items() if v is not None})

@@ -1,31 +1,38 @@
 """The coordinates of parameters that are sampled as values, not as coefficients."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from pybstan.families.base import Guess, Parameter
 from pybstan.model.coordinates import Coordinate, PriorTerm, Scale
-from pybstan.model.edges import edges
+from pybstan.model.edges import edge_labels, edge_levels, ties_at_edge
 from pybstan.model.model import Model
-from pybstan.model.priors import Prior, parse_prior
-from pybstan.model.stated import coefficient_label, with_prior
+from pybstan.model.priors import Prior
+from pybstan.model.stated import with_prior
+from pybstan.rounding import to_scale
+
+LEAST_GAP = 1e-3
+"""Under a repeated minimum, as a share of the distance to the next y."""
 
 
 def scalar_coordinates(
-    parameter: Parameter, guess: Guess, stated: dict[str, Prior], model: Model
+    parameter: Parameter,
+    guess: Guess,
+    defaults: Mapping[str, PriorTerm],
+    stated: Mapping[str, Prior],
+    model: Model,
 ) -> list[Coordinate]:
     """One coordinate for a parameter without a formula, or one per level for a threshold."""
     name = parameter.name
     step = min(guess.noise / np.sqrt(model.likelihood_weight.sum() + 1e-9), guess.spread)
-    start = float(np.mean(guess.centre if guess.start is None else guess.start))
     if parameter.edge:
-        return _gaps(parameter, guess, start, step, stated, model)
+        return _gaps(parameter, guess, step, defaults, stated, model)
+    start = float(np.mean(guess.centre if guess.start is None else guess.start))
     scale = Scale(model.links[name].name)
-    prior = _default(guess, scale, None)
-    if prior.scale != scale:
-        prior = replace(prior, about=f"{scale.link}({name})")
-    one = Coordinate(name, scale, prior, start, step, *scale.values_within(*parameter.support))
+    ends = scale.values_within(*parameter.support)
+    one = Coordinate(name, scale, defaults[name], start, step, *ends)
     if name in stated:
         one = with_prior(one, stated[name], scale, None, model)
     for label, target, power in model.family.priors_on:
@@ -34,46 +41,36 @@ def scalar_coordinates(
     return [one]
 
 
-def _default(guess: Guess, scale: Scale, about: str | None) -> PriorTerm:
-    if guess.prior:
-        return PriorTerm(parse_prior(guess.prior, "default"), scale, about=about)
-    if scale.link == "log":
-        return PriorTerm(Prior("lognormal", (guess.centre, guess.spread)), scale, about=about)
-    return PriorTerm(Prior("normal", (guess.centre, guess.spread)), Scale(), about=about)
-
-
 def _gaps(
     parameter: Parameter,
     guess: Guess,
-    start: float,
     step: float,
-    stated: dict[str, Prior],
+    defaults: Mapping[str, PriorTerm],
+    stated: Mapping[str, Prior],
     model: Model,
 ) -> list[Coordinate]:
     """The log of the gap between the data's edge and the parameter, for each level."""
-    design, side, floor = model.designs.get(parameter.name), parameter.edge, model.spec.bounds[0]
-    labels = (
-        [coefficient_label(parameter.name, c) for c in design.columns]
-        if design
-        else [parameter.name]
-    )
+    floor, levels = model.spec.bounds[0], edge_levels(model, parameter)
     support = (floor if isinstance(floor, float) else -np.inf, np.inf)
-    now = edges(model, parameter, len(model.table))
-    first = edges(model, parameter, model.spec.reference_rows)
+    rough = np.broadcast_to(guess.centre if guess.start is None else guess.start, len(levels))
+    starts = np.bincount(levels, rough) / np.bincount(levels)
     partners = {p.name for p in model.family.parameters if p.edge and p != parameter}
+    tied = {level: excess[excess > 0] for _, level, _, excess in ties_at_edge(model)}
     coordinates = []
-    for label, edge, reference in zip(labels, now.tolist(), first.tolist(), strict=True):
-        about = f"{reference:.12g} - {label}" if side < 0 else f"{label} - {reference:.12g}"
-        prior = _default(guess, Scale("log", abs(edge - reference)), about)
-        if guess.taper:
-            about = f"{about} (tapered off past {guess.taper:.3g})"
-            prior = replace(prior, about=about, taper=guess.taper)
-        scale = Scale("log", edge, side)
+    for level, label in enumerate(edge_labels(model, parameter)):
+        prior, start = defaults[label], float(starts[level])
+        low, high = prior.scale.values_within(*support)
+        one = Coordinate(label, prior.scale, prior, start, step, low, high)
         if label in stated and model.spec.prior_only and partners <= set(stated):
             # With no likelihood, the data set no edge.
-            scale, start, step = Scale(), edge, float(np.exp(guess.centre))
-        one = Coordinate(label, scale, prior, start, step, *scale.values_within(*support))
-        coordinates.append(
-            with_prior(one, stated[label], scale, None, model) if label in stated else one
-        )
+            one = Coordinate(label, Scale(), prior, prior.scale.offset, np.exp(start), *support)
+        if label in stated:
+            one = with_prior(one, stated[label], one.scale, None, model)
+        elif level in tied:
+            # The likelihood's spike at a repeated minimum would make the posterior improper.
+            least = LEAST_GAP * min(tied[level].min(initial=prior.law.arguments[-1]), np.exp(high))
+            least = to_scale(least, least)
+            about = f"{label}, at least {least:.3g} below the repeated minimum,"
+            one = replace(one, prior=replace(prior, about=about), low=np.log(least))
+        coordinates.append(one)
     return coordinates

@@ -28,9 +28,12 @@ class Spec:
     learned
         Factor levels, spline knots and scalings.
     reference_rows
-        How many of the first rows set the default priors. `update` adds rows after them.
+        How many of the first rows set the default priors. `update` adds rows after them,
+        unless it forgets.
     dropped
         How many rows ``missing="drop"`` removed.
+    forgotten
+        How many rows ``update(forget=...)`` has forgotten.
     """
 
     formulas: tuple[str, ...]
@@ -49,6 +52,7 @@ class Spec:
     learned: dict[str, dict[str, Any]] = field(default_factory=dict)
     reference_rows: int = 0
     dropped: int = 0
+    forgotten: int = 0
 
     @property
     def bound_columns(self) -> list[str]:

@@ -1,5 +1,7 @@
 """A group term's columns, and the coordinates of its sds and correlations."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from pybstan.arrays import Array, weighted_sd
@@ -7,9 +9,11 @@ from pybstan.errors import InputError
 from pybstan.families.base import Guess
 from pybstan.limits import MAX_GROUP_COLUMNS, MAX_GROUP_EFFECTS
 from pybstan.model.coordinates import Coordinate, PriorTerm, Scale
-from pybstan.model.design import INTERCEPT, Design, GroupDesign
+from pybstan.model.default_priors import DEFAULT_CORRELATION
+from pybstan.model.design import INTERCEPT, GroupDesign
+from pybstan.model.leverage import spreads_and_weights
 from pybstan.model.model import Model
-from pybstan.model.orthogonal import orthogonalise, standardise
+from pybstan.model.orthogonal import check_rank, standardise
 from pybstan.model.pilot import GroupColumns
 from pybstan.model.priors import Prior
 from pybstan.model.stated import (
@@ -33,7 +37,8 @@ def group_columns(
             "ID, remove its term; otherwise use fewer effects or coarser groups."
         )
     intercept = group.columns[0] == INTERCEPT
-    orthogonalise(Design(group.columns, group.matrix, None, ()), weight, np.zeros(width), name)
+    check_rank(group, weight, name)
+    weight = weight * spreads_and_weights(group, weight)[1]
     # A default prior is about the effects at the mean predictors, so that shifting x changes
     # nothing. A stated one is about the effects at x = 0.
     prefix = group_prefix(name, group)
@@ -50,7 +55,8 @@ def spread_coordinates(
     to_user: Array,
     guess: Guess,
     effects: Array,
-    stated: dict[str, Prior],
+    defaults: Mapping[str, PriorTerm],
+    stated: Mapping[str, Prior],
     model: Model,
 ) -> list[Coordinate]:
     """The coordinates of a term's log sds, then of its partial correlations."""
@@ -59,15 +65,15 @@ def spread_coordinates(
     coordinates = []
     for j, column in enumerate(group.columns):
         label, scale = f"{prefix}_sd[{column}]", Scale("log", slope=to_user[j, j])
-        about = f"{label} at the mean predictors" if to_user[j, j + 1 :].any() else None
-        prior = PriorTerm(Prior("student_t", (4, 0, guess.unit * scale.slope)), scale, about=about)
-        sd = max(weighted_sd(effects[:, j], np.ones(levels)), 0.1 * min(guess.noise, guess.unit))
-        one = Coordinate(label, scale, prior, np.log(sd), step)
+        sd = max(
+            weighted_sd(effects[:, j], np.ones(levels)), min(0.1 * guess.noise, guess.spread / 25)
+        )
+        one = Coordinate(label, scale, defaults[label], np.log(sd), step)
         if label in stated:
             one = with_prior(one, stated[label], scale, None, model)
         coordinates.append(one)
     if is_correlated(group):
-        lkj = stated.get(f"{prefix}_corr", Prior("lkj", (2,)))
+        lkj = stated.get(f"{prefix}_corr", DEFAULT_CORRELATION)
         for _, k in zip(*np.tril_indices(width, -1), strict=True):
             # Independent betas on the partial correlations make the LKJ law (Lewandowski 2009).
             shape = lkj.arguments[0] + (width - 2 - k) / 2

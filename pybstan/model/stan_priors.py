@@ -1,68 +1,71 @@
-"""The priors and the ranges of the coordinates, as Stan data."""
+"""The priors as Stan data; see ``stan_models/include/priors.stan``."""
 
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
 
 from pybstan.arrays import Array
 from pybstan.families.links import LINKS
-from pybstan.model.coordinates import Coordinate, PriorTerm, Scale
+from pybstan.model.coordinates import Scale
+from pybstan.model.default_priors import DF
 from pybstan.model.layout import Layout
-from pybstan.model.priors import Prior
+from pybstan.model.prior_factor import Follows
 
 
-def is_plain_normal(coordinate: Coordinate) -> bool:
-    prior = coordinate.prior
-    return not prior.stated and prior.law.name == "normal" and prior.scale == Scale()
+def prior_combinations(layout: Layout) -> Array:
+    """Row j times the global values is what coordinate j's prior is about, on the link scale."""
+    place = {c.label: j for j, c in enumerate(layout.coordinates)}
+    weights = np.eye(len(layout.coordinates))
+    for block in layout.blocks.values():
+        for j in range(block.place.start, block.place.stop):
+            for label, weight in layout.coordinates[j].prior.terms:
+                weights[j, place[label]] = weight
+    return np.asarray(weights @ layout.to_user)
 
 
 def prior_data(layout: Layout) -> dict[str, Any]:
-    coordinates = layout.coordinates
-    normal = [j for j, c in enumerate(coordinates) if is_plain_normal(c)]
-    other = [j for j, c in enumerate(coordinates) if not (is_plain_normal(c) or c.is_constant)]
-    terms = [coordinates[j].prior for j in other]
-    for j, c in enumerate(coordinates):
-        if c.prior.taper:
-            # A gamma of shape 0 cancels the Jacobian that Stan adds, and leaves the exponential.
-            other.append(j)
-            terms.append(PriorTerm(Prior("gamma", (0, 1 / c.prior.taper)), Scale("log")))
-    stated = np.array([term.stated for term in terms], bool)[:, None]
-    power = np.array([term.scale.power for term in terms])[:, None]
-    arguments = [
-        [*(*term.law.arguments, 0, 0)[:3], term.scale.offset, term.scale.slope] for term in terms
+    combination = prior_combinations(layout)
+    priors = {j: c.prior for j, c in enumerate(layout.coordinates) if not c.is_constant}
+    student = [
+        j
+        for j, prior in priors.items()
+        if not prior.stated and prior.law.name == "student_t" and prior.scale == Scale()
     ]
-    return {
-        "A": len(normal),
-        "normal_coordinate": np.array(normal, int) + 1,
-        "normal_mean": np.array([coordinates[j].prior.law.arguments[0] for j in normal]),
-        "normal_sd": np.array([coordinates[j].prior.law.arguments[1] for j in normal]),
+    student.sort(key=lambda j: priors[j].factor is None)
+    _, centre, scale = np.reshape([priors[j].law.arguments for j in student], (-1, 3)).T
+    other = {j: priors[j] for j in sorted(priors.keys() - set(student))}
+    power = np.array([prior.scale.power for prior in other.values()])[:, None]
+    codes = [[LINKS[p.scale.link].code, p.law.code, p.factor is not None] for p in other.values()]
+    arguments = [
+        [*(*p.law.arguments, 0, 0)[:3], p.scale.offset, p.scale.slope] for p in other.values()
+    ]
+    return _factor_data(layout) | {
+        "A": len(student),
+        "student_combination": combination[student] / scale[:, None],
+        "student_centre": centre / scale,
+        "student_df": DF,
+        "student_widened": sum(priors[j].factor is not None for j in student),
         "R": len(other),
-        "prior_default": ~stated * power * np.eye(len(coordinates))[other],
-        "prior_stated": stated * power * layout.to_user[other],
-        "prior": np.array([[LINKS[t.scale.link].code, t.law.code] for t in terms], int),
+        "prior_combination": power * combination[list(other)],
+        "prior": np.array(codes, int),
         "prior_arg": np.array(arguments, float),
     }
 
 
-def range_data(layout: Layout, start: Array, widening: Array) -> dict[str, Any]:
-    """Starts, steps and bounds. A bounded coordinate's step is on its transform's scale."""
-    step = np.array([c.step for c in layout.coordinates])
-    bounded, bounds = [], []
-    for j, c in enumerate(layout.coordinates):
-        if c.is_free:
-            continue
-        low = c.low if c.after is None else max(c.low, start[c.after])
-        below, above = start[j] - low, c.high - start[j]
-        place = 0.0
-        if not c.is_constant:
-            place = logit(below / (below + above)) if below + above < np.inf else min(below, above)
-            step[j] = min(1.0, step[j] / min(below, above))
-        bounded.append([j + 1, 0 if c.after is None else c.after + 1])
-        bounds.append([c.low, c.high, place])
+def _factor_data(layout: Layout) -> dict[str, Any]:
+    factor, coordinate, term = layout.prior_factor, np.empty(0, int), np.empty((0, 3))
+    if factor:
+        place = {c.label: j for j, c in enumerate(layout.coordinates)}
+        coordinate = np.array([place[label] for label in factor.labels])
+        term = np.zeros((len(coordinate), 3))
+        term[:, 0] = factor.weights @ layout.to_user[np.ix_(coordinate, coordinate)]
+        if factor.follows == Follows.THRESHOLD:
+            edges = [layout.coordinates[j].scale.offset for j in coordinate]
+            term[:, 1], term[:, 2] = factor.sds, np.subtract(factor.medians, edges)
     return {
-        "stretch": np.column_stack([start[: len(step)], step, widening]),
-        "B": len(bounded),
-        "bounded": np.array(bounded, int),
-        "bounds": np.array(bounds, float),
+        "factor_kind": int(factor.follows) if factor else 0,
+        "U": len(coordinate),
+        "factor_coordinate": coordinate + 1,
+        "factor_term": term,
+        "log_limit": np.log(factor.limit) if factor else 0.0,
     }

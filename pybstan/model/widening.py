@@ -11,6 +11,7 @@ import numpy as np
 from pybstan.arrays import Array
 from pybstan.model.layout import Layout
 from pybstan.model.sketch import Sketch
+from pybstan.model.stan_priors import prior_combinations
 
 
 def widening_data(
@@ -49,12 +50,14 @@ def widening_data(
     sources = np.flatnonzero(power)
     total = variance.sum(axis=1)
     variance, cap = variance / total[:, None], cap * (total == 1)
+    widths = np.array([(c.prior.law.location_scale or (0, np.inf))[1] for c in coordinates])
+    prior_precision = ((prior_combinations(layout) / widths[:, None]) ** 2).sum(axis=0)
     for j, c in enumerate(coordinates):
         # A source must not widen with another, or the map's Jacobian is not triangular.
         if not c.is_free or power[j]:
             variance[j], cap[j] = fixed, 0
-        elif prior := c.prior.law.location_scale:
-            cap[j] += (c.step * (layout.to_user[j, j] if c.prior.stated else 1) / prior[1]) ** 2
+        else:
+            cap[j] += c.step**2 * prior_precision[j]
     order = [-1, *sources]
     return np.column_stack([cap, variance[:, order]]), {
         "V": len(sources),

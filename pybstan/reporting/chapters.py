@@ -14,6 +14,7 @@ from pybstan.reporting.study import Study
 
 MOST_IN_FULL = 4
 COMPUTATION, SUITABILITY = "Is the computation sound?", "Does the model suit the data?"
+PRIORS = "Do the data decide the estimates?"
 
 
 def verdict(study: Study) -> tuple[Grade, str, list[Finding]]:
@@ -24,11 +25,12 @@ def verdict(study: Study) -> tuple[Grade, str, list[Finding]]:
     else:
         answer = "No. The numbers below may be wrong until this is put right."
         computation = Finding(COMPUTATION, "bad", answer, found.problems)
+    misfits = [note for note in found.notes if note not in found.prior_notes]
     grade: Grade = "caution"
     if prior_only:
         headline = "This fit shows the priors alone: it has not seen the data."
         answer = "Not checked."
-    elif found.notes:
+    elif misfits:
         headline = "The computation is sound, but the model may not suit the data."
         answer = "Perhaps not. Look into this before you act on the numbers."
     elif not found.ok:
@@ -39,7 +41,12 @@ def verdict(study: Study) -> tuple[Grade, str, list[Finding]]:
     else:
         grade, headline = "good", "This fit passed its checks."
         answer = "The checks found no wrong shape, pile-up or dependence between neighbouring rows."
-    findings = [computation, Finding(SUITABILITY, grade, answer, found.notes)]
+    findings = [computation, Finding(SUITABILITY, grade, answer, misfits)]
+    if found.prior_notes:
+        answer = "Not all of them. A prior has a large say."
+        findings.append(Finding(PRIORS, "caution", answer, found.prior_notes))
+        if grade == "good":
+            grade, headline = "caution", "The computation is sound, but a prior shapes the answer."
     if not found.ok:
         return "bad", "Do not rely on this fit: the computation failed its checks.", findings
     return grade, headline, findings

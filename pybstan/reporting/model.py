@@ -25,6 +25,8 @@ def described(study: Study) -> Section:
         count.append(f"{spec.dropped:,} more were dropped for missing values")
     if model.discount is not None:
         count.append("older rows count less, since they are being forgotten")
+    if spec.forgotten:
+        count.append(f"{spec.forgotten:,} are forgotten")
     step = (
         f"to the steps in {spec.resolution}"
         if isinstance(spec.resolution, str)
@@ -47,12 +49,10 @@ def described(study: Study) -> Section:
     if len(priors) > MOST_PRIORS:
         more = f"These are the first {MOST_PRIORS} of {len(priors):,}; pb.priors lists them all."
         blocks.append(Text(more, quiet=True))
-    if any(
-        " at " in p.about.removeprefix(p.label) and not p.scales for p in study.fit.record.priors
-    ):
+    if any(p.factor for p in study.fit.record.priors):
         moving = (
-            'A default prior that says "at" holds there and moves with that quantity, so the '
-            "estimates can lie far from its numbers."
+            "A scale that names another parameter grows with it, as the effects do, so that the "
+            "prior favours no value of that parameter."
         )
         blocks.append(Text(moving, quiet=True))
     return Section("Model and priors", blocks)
@@ -61,7 +61,7 @@ def described(study: Study) -> Section:
 def reproduced(study: Study) -> Section:
     model, run = study.model, study.fit.record.run
     table = (
-        f"Here data is the table of {counted(len(model.table) + model.spec.dropped, 'row')} with "
+        f"Here data is the table of {counted(model.rows_seen + model.spec.dropped, 'row')} with "
         f"the columns {listing(list(model.table.columns), 30)}."
     )
     if run.updates:

@@ -72,7 +72,7 @@ real gauss_beta(real a, real b, data real centre, data real half) {
 vector beta_rows(int kind, data matrix y, vector eta, int link, vector phi) {
   int n = rows(y);
   int m = max(size(eta), size(phi));
-  tuple(vector[m], vector[m]) shapes = beta_shapes(eta, link, phi);
+  tuple(vector[m], vector[m]) shapes = beta_shapes(representable(eta, link), link, phi);
   vector[n] log_beta = broadcast(log_beta_function(shapes.1, shapes.2, phi), n);
   vector[n] a = broadcast(shapes.1, n);
   vector[n] b = broadcast(shapes.2, n);

@@ -70,7 +70,8 @@ tuple(vector, real) global_values(vector u, vector variances, data matrix stretc
 /**
  * How far the frame has moved: its rise, and the log of its gain.
  *
- * Kind 1 follows the mean and sd of log(y - threshold); a few weighted nodes stand for y.
+ * Kind 1 follows the mean of log(y - threshold), and its sd within the threshold's levels. A few
+ * weighted nodes a level stand for y.
  * Kind 2 follows sigma^2 / Var(y) under truncation, which is 1 while the bounds cut nothing and
  * grows as sigma^2 once sigma passes exp(reference[1]).
  */
@@ -83,7 +84,16 @@ tuple(real, real) frame_motion(vector value, int kind, data vector node, data ve
   real centre = dot_product(share, logged);
   if (kind == 2) return (0.0, 0.5 * log1p_exp(4 * (centre - reference[1])) - reference[2]);
   real spread = 0;
-  for (i in 1:size(share)) spread += share[i] * square(logged[i] - centre);
+  int first = 1;
+  for (last in 1:size(share)) {
+    if (last == size(share) || coordinate[last + 1] != coordinate[last]) {
+      real level = 0;
+      for (i in first:last) level += share[i] * logged[i];
+      level /= sum(segment(share, first, last - first + 1));
+      for (i in first:last) spread += share[i] * square(logged[i] - level);
+      first = last + 1;
+    }
+  }
   return (centre - reference[1], 0.5 * log(spread) - reference[2]);
 }
 
@@ -93,11 +103,12 @@ tuple(real, real) frame_motion(vector value, int kind, data vector node, data ve
  * @param kind as in frame_motion, or 0 for no frame
  * @param frame each value's change with the rise, its change with the log gain, whether it is
  *   scaled by the gain, and about which value
- * @param stated how many scaled values have a prior on their final scale
+ * @param globals how many values are global. Effects are scaled with their sd, so their Jacobian
+ *   cancels the change in their prior.
  */
 tuple(vector, real) move_frame(vector value, int kind, data vector node, data vector share,
                                array[] int coordinate, data vector reference, data matrix frame,
-                               data real stated) {
+                               int globals) {
   if (kind == 0) return (value, 0.0);
   tuple(real, real) motion = frame_motion(value, kind, node, share, coordinate, reference);
   real growth = expm1(motion.2);
@@ -106,7 +117,7 @@ tuple(vector, real) move_frame(vector value, int kind, data vector node, data ve
     moved[j] += motion.1 * frame[j, 1] + motion.2 * frame[j, 2]
                 + growth * frame[j, 3] * (value[j] - frame[j, 4]);
   }
-  return (moved, stated * motion.2);
+  return (moved, sum(frame[1:globals, 3]) * motion.2);
 }
 
 /** Append the coefficients of the predictors that keep their own sparse columns. */

@@ -5,10 +5,23 @@ vector inverse_link(vector eta, int link) {
   if (link == 2) return exp(eta);
   if (link == 3) return inv_logit(eta);
   if (link == 4) return 0.5 * erfc(-sqrt(0.5) * eta);
-  if (link == 5) return -expm1(-exp(eta));
-  if (link == 6) return exp(-exp(-eta));
+  // Past 700 these are exactly 1 and 0, and exp() would overflow in their gradients.
+  if (link == 5) return -expm1(-exp(max(eta) < 700 ? eta : fmin(eta, 700)));
+  if (link == 6) return exp(-exp(min(eta) > -700 ? -eta : fmin(-eta, 700)));
   if (link != 7) reject("Unknown link ", link);
   return atan2(1, -eta) / pi();
+}
+
+/**
+ * A share's predictor, held where the share and 1 - share are both over 1e-287. A row with a far x
+ * then keeps a finite gradient, and any probability that this changes is zero to a double.
+ */
+vector representable(vector eta, int link) {
+  if (link == 7) return eta;
+  real low = link == 4 ? -36 : link == 6 ? -6.49 : -660;
+  real high = link == 4 ? 36 : link == 5 ? 6.49 : 660;
+  if (min(eta) > low && max(eta) < high) return eta;
+  return fmin(fmax(eta, low), high);
 }
 
 /** The link whose inverse at -eta is one minus this link's inverse at eta. */

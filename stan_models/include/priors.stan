@@ -34,21 +34,55 @@ real linked_prior(real value, int link, int kind, data row_vector arg) {
   return prior_log_density(x, kind, arg) + log_slope;
 }
 
-real normal_priors(vector value, array[] int coordinate, data vector mean, data vector sd) {
-  real squares = 0;
-  for (i in 1:size(mean)) squares += square((value[coordinate[i]] - mean[i]) / sd[i]);
-  return -0.5 * squares;
+/**
+ * The log of the factor that widens the default priors of a location's effects.
+ *
+ * Kind 1, for a threshold: the weighted mean over its levels of
+ * log(1 + sd(y) / (median(y) - threshold)), which is about the sd of log(y - threshold).
+ * Kind 2, under truncation: sqrt(1 + (sigma / limit)^4), which is about sigma^2 / Var(y).
+ *
+ * @param term for each coordinate: its weight and, for kind 1, sd(y) and median(y) - min(y)
+ */
+real log_prior_factor(vector value, int kind, array[] int coordinate, data matrix term,
+                      data real log_limit) {
+  if (kind == 0) return 0;
+  real total = 0;
+  for (i in 1:size(coordinate)) {
+    real own = value[coordinate[i]];
+    total += term[i, 1] * (kind == 1 ? log1p(term[i, 2] / (term[i, 3] + exp(own))) : own);
+  }
+  return kind == 1 ? log(total) : 0.5 * log1p_exp(4 * (total - log_limit));
 }
 
-/** Priors on linear functions of the values before, or after, the frame. */
-real other_priors(vector before, vector after, data matrix of_before, data matrix of_after,
-                  array[,] int prior, data matrix arg) {
+/**
+ * Independent Student-t priors on `combination * value`, whose rows are divided by their scales.
+ * The scales of the first `widened` are multiplied by exp(log_factor).
+ */
+real student_priors(vector value, data matrix combination, data vector centre, data real df,
+                    int widened, real log_factor) {
+  if (size(centre) == 0) return 0;
+  vector[size(centre)] combined = combination * head(value, cols(combination));
+  real narrowing = exp(-2 * log_factor) / df;
+  real total = 0;
+  for (i in 1:size(centre)) {
+    real squared = square(combined[i] - centre[i]);
+    total += log1p(i <= widened ? squared * narrowing : squared / df);
+  }
+  return -0.5 * (df + 1) * total - widened * log_factor;
+}
+
+/**
+ * Any priors on `combination * value`.
+ *
+ * @param prior link, kind, and whether exp(log_factor) widens it, which needs the log link
+ */
+real other_priors(vector value, data matrix combination, array[,] int prior, data matrix arg,
+                  real log_factor) {
   if (size(prior) == 0) return 0;
-  vector[size(prior)] first = of_before * head(before, size(before));
-  vector[size(prior)] second = of_after * head(after, size(before));
+  vector[size(prior)] combined = combination * head(value, cols(combination));
   real total = 0;
   for (r in 1:size(prior)) {
-    total += linked_prior(first[r] + second[r], prior[r, 1], prior[r, 2], arg[r]);
+    total += linked_prior(combined[r] - prior[r, 3] * log_factor, prior[r, 1], prior[r, 2], arg[r]);
   }
   return total;
 }

@@ -57,17 +57,22 @@ data {
   array[Q] int<lower=1, upper=G> node_coordinate;
   vector[2] frame_reference;
   matrix[frame_kind > 0 ? D : 0, 4] frame;
-  real frame_stated;
 
-  // Priors: normal ones on single coordinates, and R others on linear functions of them.
+  // Priors on linear functions of the global values: A Student-t ones, and R others.
+  // See priors.stan.
+  int<lower=0, upper=2> factor_kind;
+  int<lower=0> U;
+  array[U] int<lower=1, upper=G> factor_coordinate;
+  matrix[U, 3] factor_term;
+  real log_limit;
   int<lower=0> A;
-  array[A] int<lower=1, upper=G> normal_coordinate;
-  vector[A] normal_mean;
-  vector<lower=0>[A] normal_sd;
+  matrix[A, G] student_combination;
+  vector[A] student_centre;
+  real<lower=0> student_df;
+  int<lower=0, upper=A> student_widened;
   int<lower=0> R;
-  matrix[R, G] prior_default;
-  matrix[R, G] prior_stated;
-  array[R, 2] int<lower=1> prior;  // Link, kind.
+  matrix[R, G] prior_combination;
+  array[R, 3] int<lower=0> prior;
   matrix[R, 5] prior_arg;
 
   // The log density's series, which is used where the squared length of z is under `reach`.

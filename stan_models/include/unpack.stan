@@ -7,11 +7,11 @@ tuple(vector[D + F], real) grouped
   = place_groups(globals.1, u, variances, F, term, information, group_score, coupling,
                  coupling_column, coupling_row, sharpness);
 tuple(vector[D + F], real) framed
-  = move_frame(grouped.1, frame_kind, node, node_share, node_coordinate, frame_reference, frame,
-               frame_stated);
+  = move_frame(grouped.1, frame_kind, node, node_share, node_coordinate, frame_reference, frame, G);
 vector[D + F] value = framed.1;
 vector[D + F + L] coef = with_lifted(value, lift);
-// Default priors hold inside the frame, and stated ones for the final values.
+real log_factor = log_prior_factor(value, factor_kind, factor_coordinate, factor_term, log_limit);
 real log_prior = globals.2 + grouped.2 + framed.2
-                 + normal_priors(globals.1, normal_coordinate, normal_mean, normal_sd)
-                 + other_priors(globals.1, value, prior_default, prior_stated, prior, prior_arg);
+                 + student_priors(value, student_combination, student_centre, student_df,
+                                  student_widened, log_factor)
+                 + other_priors(value, prior_combination, prior, prior_arg, log_factor);

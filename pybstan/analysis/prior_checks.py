@@ -1,0 +1,127 @@
+"""Where a prior, and not the data, decides a parameter, as sentences that say what to do.
+
+The checks read each quantity's draws as normal scores under its prior, where the prior is N(0, 1).
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from pybstan.arrays import Array
+from pybstan.errors import listing
+from pybstan.model.fitted import Fitted
+from pybstan.model.log_prior import PriorAtDraws, priors_at_draws
+from pybstan.model.stated import coefficient_label
+
+CONFLICT_Z = 3.0
+"""The distance between the prior's centre and the data's estimate, in their joint sds."""
+HELD_VARIANCE = 0.6
+"""The share of the prior's variance that a posterior keeps when the data say next to nothing."""
+HELD_SWAY = 0.8
+"""The sd of a default t's log density over the draws; it is 0.92 under the prior itself."""
+
+
+def prior_notes(fit: Fitted) -> list[str]:
+    if not fit.record.has_current_priors:
+        return []
+    exempt = {p.name for p in fit.model.family.parameters if not p.needs_data}
+    conflicts, held = [], []
+    for label, one in priors_at_draws(fit).items():
+        scores = _normal_scores(one)
+        if one.prior.stated and _conflicts(fit, one, scores):
+            low, high = np.quantile(one.quantity, (0.025, 0.975))
+            conflicts.append(f"{one.prior} (the posterior lies from {low:.3g} to {high:.3g})")
+        elif (one.prior.stated or label not in exempt) and _is_held(one, scores):
+            held.append(label)
+    notes = []
+    if conflicts:
+        notes.append(
+            f"A stated prior conflicts with the data: {listing_in_full(conflicts)}. The estimate is "
+            "a compromise that may suit neither. Check the prior's units and link scale, or widen "
+            "or remove it."
+        )
+    if held:
+        notes.append(
+            f"Only the prior holds {listing(held)}: the data say little about "
+            f"{'them' if len(held) > 1 else 'it'}, or limit one side only. Do not read such an "
+            "estimate as a finding of the data; predictions near the fitted rows may still be "
+            "sharp. Add rows that bear on it, or simplify the model."
+        )
+    return notes
+
+
+def listing_in_full(items: list[str]) -> str:
+    return "; ".join(items[:3]) + f"; and {len(items) - 3:,} more" * (len(items) > 3)
+
+
+def _normal_scores(one: PriorAtDraws) -> Array:
+    law = one.law.law()
+    (low, high), (under, over) = law.cdf(one.support), law.sf(one.support)
+    # Each tail is taken from its own side, where it keeps its digits.
+    below, above = law.cdf(one.quantity) - low, law.sf(one.quantity) - over
+    tail = np.minimum(below, above) / max(high - low, under - over, 1e-300)
+    return np.asarray(np.sign(above - below) * special.ndtri(np.clip(tail, 1e-300, 0.5)))
+
+
+def _is_held(one: PriorAtDraws, scores: Array) -> bool:
+    """Whether the posterior is much like the prior, or runs out along a t's tail."""
+    if scores.var() > HELD_VARIANCE:
+        return True
+    tailed = one.law.location_scale is not None
+    return tailed and bool(one.law.log_density(one.quantity).std() > HELD_SWAY)
+
+
+def _conflicts(fit: Fitted, one: PriorAtDraws, scores: Array) -> bool:
+    """The prior predictive check of a normal model, or draws piled on an end of the prior.
+
+    If the likelihood of a score is N(x, s^2), the posterior has mean m = x / (1 + s^2) and variance
+    v = s^2 / (1 + s^2), and x is m / sqrt(1 - v) prior predictive sds from zero.
+    """
+    law, quantity = one.law.law(), one.quantity
+    ends = one.law.support if one.law.name in ("uniform", "triangular") else ()
+    walls = [end for end in ends if end != 0 or "_coef" in one.prior.label]
+    # A likelihood that peaks well beyond a wall leaves an exponential, whose mean is its sd.
+    piled = 1.15 if one.law.name == "uniform" else 1.5
+    if scores.var() < 0.5 and any(
+        abs(quantity.mean() - end) < piled * quantity.std() for end in walls
+    ):
+        return True
+    # A vague prior has little mass under any small value, and yet does not disfavour it.
+    centre = np.median(quantity)
+    if one.support[0] == 0 and centre < law.median() and law.pdf(centre) >= law.pdf(law.median()):
+        return False
+    error = 8 / fit.size
+    learned = max(1 - scores.var(), 0) + np.sqrt(2 * error)
+    if scores.var() > HELD_VARIANCE:
+        learned = min(learned, _conditional_information(fit, one))
+    return bool(abs(scores.mean()) > CONFLICT_Z * np.sqrt(learned + error))
+
+
+def _conditional_information(fit: Fitted, one: PriorAtDraws) -> float:
+    """The log-likelihood's curvature over one posterior sd of a label, with the others held.
+
+    That is at least 1 - v, which Monte Carlo error hides under a very narrow prior.
+    """
+    model, label = fit.model, one.prior.label
+    places: dict[str, tuple[str, int | None]] = {name: (name, None) for name in fit.scalars()}
+    for name, design in model.designs.items():
+        places |= {
+            coefficient_label(name, column): (f"{name}_coef", j)
+            for j, column in enumerate(design.columns)
+        }
+    if label not in places or model.family.derive:
+        return np.inf
+    name, j = places[label]
+    draws = {key: np.median(x, axis=0)[None].repeat(3, axis=0) for key, x in fit.draws.items()}
+    step = fit.draws[name][:, j].std() * np.array([-0.5, 0, 0.5])
+    draws[name][:, j] += step if j is not None else step[:, None]
+    rows, counted = model.observations, np.flatnonzero(model.likelihood_weight)
+    try:
+        law = replace(fit, draws=draws).law(fit.rows(), counted)
+    except ValueError:  # The medians are no valid set of parameters.
+        return np.inf
+    with np.errstate(all="ignore"):
+        total = rows.take(counted).log_likelihood(law) @ model.likelihood_weight[counted]
+        curvature = 4 * abs(total @ [1, -2, 1])
+    return float(curvature) if np.isfinite(curvature) else np.inf
