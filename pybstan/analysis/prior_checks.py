@@ -37,9 +37,9 @@ def prior_notes(fit: Fitted) -> list[str]:
     notes = []
     if conflicts:
         notes.append(
-            f"A stated prior conflicts with the data: {listing_in_full(conflicts)}. The estimate is "
-            "a compromise that may suit neither. Check the prior's units and link scale, or widen "
-            "or remove it."
+            f"A stated prior conflicts with the data: {listing_in_full(conflicts)}. The estimate "
+            "is a compromise that may suit neither. Check the prior's units and link scale, or "
+            "widen or remove it."
         )
     if held:
         notes.append(

@@ -50,4 +50,5 @@ TRIANGULAR = Family(
     features=features,
     guess=guess,
     smooth=False,
+    robust=True,
 )

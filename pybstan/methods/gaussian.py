@@ -1,9 +1,12 @@
 """The Laplace fit at a mode, which makes the posterior close to a standard normal in z."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pybstan.arrays import Array
 from pybstan.methods.target import Target, Whitening
+from pybstan.model.widening import drift_data
 from pybstan.stan.program import Output
 
 DENSE_LIMIT = 100
@@ -27,7 +30,7 @@ def settle(target: Target, found: Output) -> tuple[Output, bool]:
     for last in (count == MOST_ROUNDS - 1 for count in range(MOST_ROUNDS)):
         if not last and (not sketched or np.abs(point[: len(layout.coordinates)]).max() > far):
             before, sketched = target.placement, True
-            target.start_at(found)
+            target.start_at(found.draw[0])
             if again := target.mode():
                 found, point = again, again.z[0]
                 continue
@@ -37,6 +40,15 @@ def settle(target: Target, found: Output) -> tuple[Output, bool]:
         if again is None or again.stats["lp"][0] < found.stats["lp"][0] + 0.5:
             break
         found, point = again, target.placement.whitening.apply(again.z[0])
+    if sound and (
+        drift := drift_data(layout, target.placement.data, target.placement.whitening.basis)
+    ):
+        before = target.placement
+        target.place(replace(before, data=before.data | drift))
+        point = before.whitening.shift.copy()
+        point[: len(layout.coordinates)] = target.placement.free(found.draw[0])
+        if not _fit_curvature(target, point)[0]:
+            target.place(before)
     return found, sound
 
 

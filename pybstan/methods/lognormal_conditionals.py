@@ -37,7 +37,11 @@ class Conditionals:
         model, coordinates = layout.model, layout.coordinates
         location, scale, gap = layout.blocks.values()
         assert location.design is not None and location.basis is not None
-        self.layout, self.frame, self.sigma = layout, frame_of(layout), scale.place.start
+        self.layout, self.frame, self.sigma = (
+            layout,
+            frame_of(layout, layout.start),
+            scale.place.start,
+        )
         self.laws = [None if c.is_constant else c.prior.law.law() for c in coordinates]
         moving = [j for j, c in enumerate(coordinates) if not c.is_constant]
         self.coefficients = [j for j in moving if j < location.place.stop]
@@ -93,7 +97,9 @@ class Conditionals:
         values = np.tile(self.layout.start, (len(hyper), 1))
         values[:, self.hyper] = hyper[:, : len(self.hyper)]
         if self.frame.follows:
-            values += self.frame.motion(values)[1][:, None] * self.frame.response[:, 1]
+            values[:, : len(self.laws)] += (
+                self.frame.motion(values)[1][:, None] * self.frame.response[:, 0]
+            )
         return values
 
     def _log_factor(self, values: Array) -> Array:

@@ -86,7 +86,7 @@ def _peaks(target: Target, request: Request, em_starts: int) -> Iterator[_Peak]:
     model = first.layout.model
     mixed = model.family.components and not model.spec.prior_only
     for layout in [*resistant_layouts(first.layout), first.layout]:
-        target.place(start := first if layout is first.layout else Placement.at_start(layout))
+        target.place(start := first if layout is first.layout else Placement.at(layout))
         if not mixed:
             if found := target.mode():
                 yield _Peak(found, start)

@@ -52,25 +52,24 @@ class Placement:
     whitening: Whitening
 
     @classmethod
-    def at_start(cls, layout: Layout) -> Self:
-        return cls.at(layout, frame_of(layout), layout.start)
-
-    @classmethod
-    def at(cls, layout: Layout, frame: Frame, values: Array) -> Self:
-        """The map that puts z = 0 at the values, with the likelihood sketched around them."""
-        inside = values if values is layout.start else frame.inside(values)
-        sketches = sketch_groups(layout, inside, values)
-        widening, variances = widening_data(layout, inside, sketches)
-        data = range_data(layout, inside, widening) | variances | group_data(layout, sketches)
+    def at(cls, layout: Layout, values: Array | None = None) -> Self:
+        """The map that puts z = 0 at the values, or at the start, and is set up around them."""
+        values = layout.start if values is None else values[: layout.size]
+        frame = frame_of(layout, values)
+        sketches = sketch_groups(layout, frame, values)
+        widening, variances = widening_data(layout, values, sketches)
+        data = range_data(layout, values, widening) | variances | group_data(layout, sketches)
         return cls(layout, frame, data | frame_data(frame), Whitening.none(layout.size))
+
+    def free(self, draw: Array) -> Array:
+        """A draw's global values as they are before any step but the whitening."""
+        with np.errstate(all="ignore"):
+            return free_values(self.data, self.frame.inside(draw[: len(self.layout.coordinates)]))
 
     def locate(self, draw: Array) -> Array:
         """The z of a draw's global values. The group effects are left at their centre."""
-        point, count = self.whitening.shift.copy(), len(self.layout.coordinates)
-        with np.errstate(all="ignore"):
-            inside = self.frame.inside(draw[: self.layout.size])
-            point[:count] = free_values(self.data, inside[:count])
-            return self.whitening.undo(point)
+        free = self.free(draw)
+        return self.whitening.undo(np.r_[free, self.whitening.shift[len(free) :]])
 
     def log_volume(self) -> float:
         """What makes Stan's log density that of z, up to a constant that all placements share."""
@@ -82,7 +81,7 @@ class Target:
 
     def __init__(self, layout: Layout, program: Program) -> None:
         self.layout, self.program = layout, program
-        self.placement = Placement.at_start(layout)
+        self.placement = Placement.at(layout)
         self._rest: dict[str, Any] = prior_data(layout)
         self._rest |= {"D": layout.size, "G": len(layout.coordinates), "scored": 0}
         self._rest |= {"E": 0, "series": np.empty((0, 0)), "reach": 0}
@@ -99,10 +98,9 @@ class Target:
         self.placement = placement
         self._write()
 
-    def start_at(self, found: Output) -> None:
+    def start_at(self, draw: Array) -> None:
         """Put z = 0 at a point that Stan has found."""
-        layout, frame = self.placement.layout, self.placement.frame
-        self.place(Placement.at(layout, frame, found.draw[0, : layout.size]))
+        self.place(Placement.at(self.placement.layout, draw))
 
     def whiten(self, whitening: Whitening) -> None:
         self.place(replace(self.placement, whitening=whitening))

@@ -1,10 +1,10 @@
-"""The frame in which the first parameter's coefficients are sampled.
+"""The frame in which the first parameter's coefficients and group effects are sampled.
 
 It moves with a threshold, or with sigma under truncation. Both make a ridge along which the
 coefficients grow while the fit hardly changes, and in the frame that ridge is straight.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,123 +18,121 @@ from pybstan.model.prior_factor import Follows
 
 @dataclass(frozen=True)
 class Frame:
-    """The arguments of Stan's `move_frame`. At the pilot fit, a frame changes nothing.
+    """The arguments of Stan's `frame_motion` and `move_frame`, which describe them.
 
     Attributes
     ----------
-    response
-        Per coordinate: its change with the rise, its change with the log gain, whether it is
-        scaled by the gain, and about which value.
-    coordinate, share, node
-        The coordinates that move the frame, their weights and, for a threshold, the quantile of
-        y above the edge that goes with each.
+    base, level
+        For each row: the predictor about which the frame scales, and the level that it rises with.
     """
 
     follows: Follows = Follows.NOTHING
-    response: Array = field(default_factory=lambda: np.empty((0, 4)))
-    reference: Array = field(default_factory=lambda: np.zeros(2))
     coordinate: Array = field(default_factory=lambda: np.empty(0, int))
-    share: Array = field(default_factory=lambda: np.empty(0))
-    node: Array = field(default_factory=lambda: np.empty(0))
+    node: Array = field(default_factory=lambda: np.empty((0, 0)))
+    share: Array = field(default_factory=lambda: np.empty((0, 0)))
+    log_limit: float = 0.0
+    rest: Array = field(default_factory=lambda: np.zeros(1))
+    response: Array = field(default_factory=lambda: np.empty((0, 3)))
+    base: Array | None = None
+    level: Array | None = None
 
     def motion(self, values: Array) -> tuple[Array, Array]:
-        """The rise and the log gain at the values on the last axis: Stan's `frame_motion`."""
+        """The rises and the log gain, at the values on the last axis."""
         own = values[..., self.coordinate]
         if self.follows == Follows.SIGMA:
-            log_gain = 0.5 * np.logaddexp(0, 4 * (own @ self.share - self.reference[0]))
-            return 0 * log_gain, log_gain - self.reference[1]
-        logged = np.log(self.node + np.exp(own))
-        by_level = logged.reshape(*own.shape[:-1], len(np.unique(self.coordinate)), -1)
-        share = self.share.reshape(by_level.shape[-2:])
-        level = (by_level * share).sum(axis=-1, keepdims=True) / share.sum(axis=1, keepdims=True)
-        spread = (share * (by_level - level) ** 2).sum(axis=(-2, -1))
-        return logged @ self.share - self.reference[0], 0.5 * np.log(spread) - self.reference[1]
+            log_gain = 0.5 * np.logaddexp(0, 4 * (own @ self.share[:, 0] - self.log_limit))
+            return own[..., :0], log_gain - self.rest[-1]
+        logged = np.log(self.node + np.exp(own)[..., None])
+        centre = (logged * self.share).sum(axis=-1) / self.share.sum(axis=1)
+        spread = (self.share * (logged - centre[..., None]) ** 2).sum(axis=(-2, -1))
+        return centre - self.rest[:-1], 0.5 * np.log(spread) - self.rest[-1]
 
     def inside(self, values: Array) -> Array:
-        """The values that the frame moves to the given ones."""
+        """The global values that the frame moves to the given ones."""
         if not self.follows:
             return values
         rise, log_gain = self.motion(values)
-        rising, growing, scaled, about = self.response.T
-        still = values - rise * rising - log_gain * growing
+        growing, scaled, about = self.response[:, :3].T
+        still = values - self.response[:, 3:] @ rise - log_gain * growing
         return np.asarray(about + (still - about) * np.exp(-log_gain * scaled))
 
 
-def frame_of(layout: Layout) -> Frame:
-    if (factor := layout.prior_factor) is None and not layout.model.family.log_excess:
+def frame_of(layout: Layout, values: Array) -> Frame:
+    """The frame that is at rest at these values."""
+    frame = _threshold_frame(layout) if layout.model.family.log_excess else _sigma_frame(layout)
+    if not frame.follows:
+        return frame
+    means, log_gain = frame.motion(values)
+    pilot, location = layout.pilot, next(iter(layout.blocks.values()))
+    centre = location.guess.centre if frame.level is None else means[frame.level]
+    base = np.broadcast_to(centre - pilot.offset, len(pilot.weight))
+    frame = replace(frame, rest=np.r_[means, log_gain], base=base)
+    return replace(frame, response=_response(layout, frame))
+
+
+def _sigma_frame(layout: Layout) -> Frame:
+    if (factor := layout.prior_factor) is None:
         return Frame()
-    if factor is None or factor.follows == Follows.THRESHOLD:
-        return _threshold_frame(layout)
-    scale = list(layout.blocks.values())[1]
-    coordinate = np.arange(layout.size)[scale.place]
-    share = factor.weights @ layout.to_user[scale.place, scale.place]
-    reference = np.array([np.log(factor.limit), 0])
-    frame = Frame(Follows.SIGMA, _scaling(layout), reference, coordinate, share, 0 * share)
-    reference[1] = frame.motion(layout.start)[1]
-    return frame
-
-
-def _framed(layout: Layout) -> Array:
-    """Which global coordinates may move. Without data, only a widened prior makes a ridge."""
-    alone = layout.model.spec.prior_only
-    return np.array([c.is_free and bool(c.prior.factor or not alone) for c in layout.coordinates])
-
-
-def _scaling(layout: Layout, by_level: bool = False) -> Array:
-    """The response that scales the first predictor about its centre, group effects included.
-
-    With a threshold `by_level`, what is constant within its levels is left as it is.
-    """
-    model, location = layout.model, next(iter(layout.blocks.values()))
-    framed, response = _framed(layout), np.zeros((layout.size, 4))
-    if by_level and location.design:
-        framed[location.place] &= ridge_columns(model, location.design.matrix)
-    response[location.place, 2], response[location.place, 3] = (
-        framed[location.place],
-        location.level,
-    )
-    for group in layout.groups:
-        if group.parameter == location.parameter.name:
-            if by_level:
-                framed[group.sds] &= ridge_columns(model, group.design.matrix, group.data.codes)
-            response[group.sds, 1] = framed[group.sds]
-            response[group.effects, 2] = framed[group.sds].repeat(group.data.levels)
-    return response
+    place = list(layout.blocks.values())[1].place
+    share = (factor.weights @ layout.to_user[place, place])[:, None]
+    coordinate = np.arange(layout.size)[place]
+    return Frame(Follows.SIGMA, coordinate, 0 * share, share, np.log(factor.limit))
 
 
 def _threshold_frame(layout: Layout) -> Frame:
-    model = layout.model
-    location, scale, gap = layout.blocks.values()
+    model, gap = layout.model, list(layout.blocks.values())[-1]
     if any(c.scale.link != "log" for c in layout.coordinates[gap.place]):
         return Frame()
-    rows, levels = within_edges(model, len(model.table)), edge_levels(model, gap.parameter)
+    rows, level = within_edges(model, len(model.table)), edge_levels(model, gap.parameter)
     excess, weight = np.maximum(rows.typical - rows.lower, 0), model.design_weight
-    per_level = max(2, 24 // (levels.max() + 1))
-    places = np.r_[0, (np.arange(per_level) + 0.5) / per_level, 1]
+    if 0 < (seen := weight @ (measured := np.isfinite(rows.high - rows.low))) < weight.sum() / 2:
+        # Censored rows say only where their limit is, so they count no more than the rest.
+        weight = np.where(measured, weight, weight * seen / (weight.sum() - seen))
+    inner = max(4, 24 // (level.max() + 1))
+    places = np.r_[0, (np.arange(inner) + 0.5) / inner, 1]
     nodes, shares = [], []
-    for own in (levels == level for level in range(levels.max() + 1)):
+    for own in (levels == level for levels in range(level.max() + 1)):
         nodes.append(weighted_quantile(excess[own], weight[own], places))
-        shares.append(np.r_[0.5, np.full(per_level, weight[own].sum() / per_level), 0.5])
-    node, share = np.concatenate(nodes), np.concatenate(shares) / np.sum(shares)
-    if np.ptp(node) == 0:
+        shares.append(np.r_[0.5, np.full(inner, weight[own].sum() / inner), 0.5])
+    if not np.ptp(nodes, axis=1).any():
         return Frame()
-    response, framed = _scaling(layout, len(nodes) > 1), _framed(layout)
-    response[location.place, 0] = location.constant * framed[location.place]
-    if model.links[scale.parameter.name].name == "log":
-        response[scale.place, 1] = scale.constant * framed[scale.place]
-    coordinate = gap.place.start + np.arange(len(nodes)).repeat(len(places))
-    frame = Frame(Follows.THRESHOLD, response, np.zeros(2), coordinate, share, node)
-    frame.reference[:] = frame.motion(layout.start)
-    return frame
+    coordinate, share = np.arange(layout.size)[gap.place], np.array(shares) / np.sum(shares)
+    rest = np.zeros(len(nodes) + 1)
+    return Frame(Follows.THRESHOLD, coordinate, np.array(nodes), share, rest=rest, level=level)
+
+
+def _response(layout: Layout, frame: Frame) -> Array:
+    """How each global value follows the frame. Without data, only a widened prior makes a ridge."""
+    model, pilot, (location, scale, *_) = layout.model, layout.pilot, layout.blocks.values()
+    assert frame.base is not None and location.design is not None
+    alone, place, levels = model.spec.prior_only, location.place, len(frame.rest) - 1
+    response = np.zeros((len(layout.coordinates), 3 + levels))
+    response[place, 1], response[place, 2] = 1, pilot.project(frame.base)
+    for level in range(levels * (not alone)):
+        rise = pilot.project(frame.level == level)
+        response[place, 3 + level] = np.where(np.abs(rise) > 1e-10, rise, 0)
+    if levels and model.links[scale.parameter.name].name == "log":
+        response[scale.place, 0] = scale.constant
+    for group in layout.groups:
+        if group.parameter == location.parameter.name:
+            grows = ridge_columns(model, group.design.matrix, group.data.codes)
+            response[group.sds, 0] = grows
+            if not grows.all():
+                # These effects set the levels' scales, so their sd decides how well the like
+                # coefficients are known.
+                response[place, 1] *= ridge_columns(model, location.design.matrix)
+    moves = [c.is_free and bool(c.prior.factor or not alone) for c in layout.coordinates]
+    return response * np.array(moves)[:, None]
 
 
 def frame_data(frame: Frame) -> dict[str, Any]:
     return {
         "frame_kind": int(frame.follows),
-        "Q": len(frame.node),
+        "Q": len(frame.rest) - 1,
+        "node_shape": np.array(frame.node.shape),
+        "frame_coordinate": frame.coordinate + 1,
         "node": frame.node,
         "node_share": frame.share,
-        "node_coordinate": frame.coordinate + 1,
-        "frame_reference": frame.reference,
+        "frame_rest": frame.rest,
         "frame": frame.response,
     }

@@ -41,8 +41,6 @@ class Block:
     place: slice
     constant: Array
     """The coordinates of a predictor that is 1 in every row."""
-    level: Array
-    """The coordinates of a predictor that is the guess's centre in every row."""
 
 
 @dataclass(frozen=True)
@@ -189,9 +187,9 @@ def _started(
             own[0] = replace(own[0], after=blocks[parameter.exceeds].place.start)
         coordinates += own
         place = slice(first, len(coordinates))
-        summaries = _summaries(pilots.get(name), guess, len(own))
+        constant = pilots[name].project(1.0) if name in pilots else np.ones(len(own))
         blocks[name] = Block(
-            parameter, model.designs.get(name), bases.get(name), guess, place, *summaries
+            parameter, model.designs.get(name), bases.get(name), guess, place, constant
         )
 
     spreads = [
@@ -206,13 +204,6 @@ def _started(
         place = slice(end, end := end + start.size)
         groups.append(GroupBlock(*term, sds, slice(sds.stop, len(coordinates)), place, start))
     return Layout(model, _in_order(coordinates), blocks, tuple(groups), defaults, rough.main)
-
-
-def _summaries(pilot: Pilot | None, guess: Guess, size: int) -> tuple[Array, Array]:
-    """A block's `constant` and `level`."""
-    if pilot is None:
-        return np.ones(size), np.full(size, guess.centre)
-    return pilot.project(1.0), pilot.project(guess.centre - pilot.offset)
 
 
 def _in_order(coordinates: list[Coordinate]) -> tuple[Coordinate, ...]:

@@ -63,9 +63,7 @@ def posterior_dataset(layout: Layout, draws: Array) -> xr.Dataset:
         prefix, names = storable(group_prefix(group.parameter, group.design)), group.design.columns
         shape, term = (*draws.shape[:2], len(names), -1), {f"{prefix}_term": names}
         factor = draws[..., end : end + len(names) ** 2].reshape(shape)
-        # The frame moves the log sds after Stan has made this factor from them.
-        growth = np.exp(draws[..., group.sds]) / np.linalg.norm(factor, axis=3)
-        factor = group.to_user @ (growth[..., None] * factor)
+        factor = group.to_user @ factor
         end += len(names) ** 2
         covariance = factor @ factor.swapaxes(2, 3)
         sd = np.sqrt(np.diagonal(covariance, axis1=2, axis2=3))

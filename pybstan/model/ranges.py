@@ -27,6 +27,8 @@ def range_data(layout: Layout, start: Array, widening: Array) -> dict[str, Any]:
         bounds.append([c.low, c.high, place])
     return {
         "stretch": np.column_stack([start[: len(step)], step, widening]),
+        "drifts": 0,
+        "drift": np.empty(0),
         "B": len(bounded),
         "bounded": np.array(bounded, int),
         "bounds": np.array(bounds, float),
@@ -44,6 +46,8 @@ def free_values(data: Mapping[str, Any], values: Array) -> Array:
     start, step, cap, fixed = data["stretch"][:, :4].T
     free = (values - start) / step
     variances = np.exp(data["variance_power"] * free[data["variance_coordinate"] - 1])
+    if data["drifts"]:
+        free -= data["drift"] * (np.sqrt(variances[0]) - 1) / step
     ratio = fixed + data["stretch"][:, 4:] @ variances
     free *= np.where(fixed == 1, 1, np.sqrt(1 / ratio + cap))
     for (j, after), (low, high, place) in zip(data["bounded"] - 1, data["bounds"], strict=True):

@@ -26,15 +26,11 @@ def resistant_layouts(layout: Layout) -> Iterator[Layout]:
     measured = pilot.weight * np.isfinite(rows.high - rows.low)
     if not measured.any():
         return
-    leverage = [np.ones(len(working))]
-    for design in model.designs.values():
-        leverage.append(leverage[-1] * spreads_and_weights(design, pilot.weight)[1])
+    mallows = np.prod([spreads_and_weights(d, pilot.weight)[1] for d in model.designs.values()], 0)
     left = pilot.residuals(working)
     seen = [(left, weighted_sd(left, pilot.weight))]
-    for mallows in leverage[
-        : 1 + (leverage[-1].min() < 0.5) * len(leverage) : len(leverage) - 1 or 1
-    ]:
-        trust, left = _m_estimate(pilot, working, mallows, measured)
+    for damping in [np.ones(len(left)), mallows][: 1 + (np.min(mallows) < 0.5)]:
+        trust, left = _m_estimate(pilot, working, damping, measured)
         sd = weighted_sd(left, pilot.weight * trust)
         if sd and all(
             np.abs(left - other).max() > 2 * sd or size > 1.8 * sd for other, size in seen

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from pybstan.arrays import Array
+from pybstan.model.frame import Frame
 from pybstan.model.laws import law_at, predictors_at
 from pybstan.model.layout import GroupBlock, Layout
 
@@ -36,20 +37,30 @@ class Sketch:
     typical_information: float
 
 
-def sketch_groups(layout: Layout, inside: Array, final: Array) -> list[Sketch]:
-    """Every term's sketch around a point, given by its values inside the frame and after it."""
-    etas = predictors_at(layout, final) if layout.groups else {}
+def sketch_groups(layout: Layout, frame: Frame, values: Array) -> list[Sketch]:
+    """Every term's sketch around the values at which the frame is at rest."""
+    etas = predictors_at(layout, values) if layout.groups else {}
     sketches = []
     for name, block in layout.blocks.items():
         if groups := [group for group in layout.groups if group.parameter == name]:
             assert block.basis is not None and block.design is not None
-            score, curvature = _derivatives(layout, etas, name)
-            gain = np.exp((final - inside)[groups[0].sds.start])
             columns = block.basis.columns(block.design.matrix)
-            sketches += _term_sketches(
-                layout, groups, columns, gain * score, gain**2 * curvature, inside
-            )
+            moving = _frame_columns(frame if _is_framed(layout, name) else Frame(), len(columns))
+            derivatives = _derivatives(layout, etas, name)
+            sketches += _term_sketches(layout, groups, columns, moving, *derivatives, values)
     return sketches
+
+
+def _is_framed(layout: Layout, name: str) -> bool:
+    return name == next(iter(layout.blocks))
+
+
+def _frame_columns(frame: Frame, count: int) -> Any:
+    """The rows' base and their levels' indicators, by which the frame moves the response."""
+    parts = [sparse.csr_array((count, 0) if frame.base is None else frame.base[:, None])]
+    if frame.level is not None:
+        parts.append(sparse.eye_array(frame.level.max() + 1, format="csr")[frame.level])
+    return sparse.hstack(parts, format="csr")
 
 
 def group_data(layout: Layout, sketches: Sequence[Sketch]) -> dict[str, Any]:
@@ -57,12 +68,13 @@ def group_data(layout: Layout, sketches: Sequence[Sketch]) -> dict[str, Any]:
     terms, first_information, first_factor = [], 1, 1
     for group, sketch in zip(layout.groups, sketches, strict=True):
         partials = group.partials.stop - group.partials.start
+        framed = _is_framed(layout, group.parameter)
         places = [group.sds.start + 1, partials, group.effects.start + 1]
-        terms.append([*group.start.shape, *places, first_information, first_factor])
+        terms.append([*group.start.shape, *places, first_information, first_factor, framed])
         first_information += sketch.information.size
         first_factor += group.to_user.size
     coupling = sparse.vstack(
-        [sparse.csr_array((0, layout.size)), *(s.coupling for s in sketches)], "csr"
+        [sparse.csr_array((0, _width(layout))), *(s.coupling for s in sketches)], "csr"
     )
     return {
         "T": len(terms),
@@ -76,6 +88,11 @@ def group_data(layout: Layout, sketches: Sequence[Sketch]) -> dict[str, Any]:
         "coupling_column": coupling.indices + 1,
         "coupling_row": coupling.indptr + 1,
     }
+
+
+def _width(layout: Layout) -> int:
+    """Room for the values, the factors, the frame's base and a rise for every level."""
+    return layout.size + layout.factor_size + 1 + len(layout.coordinates)
 
 
 def _derivatives(layout: Layout, etas: dict[str, Array], name: str) -> tuple[Array, Array]:
@@ -109,13 +126,14 @@ def _term_sketches(
     layout: Layout,
     groups: list[GroupBlock],
     columns: Array,
+    moving: Any,
     score: Array,
     curvature: Array,
     values: Array,
 ) -> list[Sketch]:
     """Each term's information, score at zero, and coupling, with the later terms integrated out."""
     count, place = len(score), layout.blocks[groups[0].parameter].place
-    parts = [sparse.csr_array(columns)]
+    parts = [moving, sparse.csr_array(columns)]
     for group in groups:
         data, width = group.data, group.data.columns.shape[1]
         index = data.codes[:, None] + data.levels * np.arange(width)
@@ -126,7 +144,9 @@ def _term_sketches(
             )
         )
     design = sparse.hstack(parts, format="csr")
-    coordinate = np.r_[place, groups[0].effects.start : groups[-1].effects.stop]
+    added = layout.size + layout.factor_size + np.arange(moving.shape[1])
+    values = np.r_[values, np.zeros(_width(layout) - len(values))]
+    coordinate = np.r_[added, place, groups[0].effects.start : groups[-1].effects.stop]
     joint, slope = (design.T @ design.multiply(curvature[:, None])).tocsr(), design.T @ score
     sketches = []
     for group in reversed(groups):
@@ -142,7 +162,7 @@ def _term_sketches(
         at_zero = slope[first:] + own @ effects + coupling @ values[coordinate[:first]]
         placed = sparse.csr_array(
             (coupling.data, coordinate[coupling.indices], coupling.indptr),
-            (len(effects), layout.size),
+            (len(effects), _width(layout)),
         )
         typical = np.median(group.data.information(curvature)[:, 0, 0])
         sketches.append(Sketch(information, at_zero, placed, _mimicked(group, columns), typical))

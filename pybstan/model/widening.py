@@ -75,3 +75,19 @@ def _dispersion(layout: Layout, name: str) -> int | None:
     )
     free = layout.coordinates[block.place.start].is_free
     return block.place.start if usable and free and not model.spec.prior_only else None
+
+
+def drift_data(layout: Layout, data: dict[str, Any], root: Array) -> dict[str, Any]:
+    """How the first predictor's centre follows the noise's sd, or nothing without censored rows.
+
+    The slope is that of its regression on the noise in a Gaussian fit with covariance root root'.
+    """
+    model, rows = layout.model, layout.model.observations
+    source = model.family.noise and _dispersion(layout, model.family.noise.parameter)
+    if not source or not np.isinf(rows.high - rows.low).any():
+        return {}
+    _, step, cap, fixed = data["stretch"][:, :4].T
+    slope = root[: len(step)] @ root[source] / (root[source] @ root[source])
+    drift, place = np.zeros(len(step)), next(iter(layout.blocks.values())).place
+    drift[place] = (slope * step / np.sqrt(1 + cap) * (fixed < 1))[place]
+    return {"drifts": 1, "drift": drift / (data["variance_power"][0] / 2)}

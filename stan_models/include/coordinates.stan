@@ -28,15 +28,17 @@ tuple(real, real) constrain(real free, real low, data real high, data real start
  * Coefficients, log sds and partial correlations.
  *
  * A coefficient's posterior widens with the noise and the group sds, so its step widens with
- * them, up to the width of its prior. That takes the funnel out of small samples.
+ * them, up to the width of its prior. That takes the funnel out of small samples. Under censoring
+ * its centre moves in proportion to the noise's sd too, which is Olsen's (1978) reparameterisation.
  *
  * @param stretch start, step, 1 / the largest variance ratio, the share of the variance that is
  *   fixed, then the share that follows each of `variances`
+ * @param drift each value's change with the noise's relative sd, or nothing
  * @param bounded a coordinate, and one that it must exceed or 0
  * @param bounds low, high and start of each bounded coordinate
  */
 tuple(vector, real) global_values(vector u, vector variances, data matrix stretch,
-                                  array[,] int bounded, data matrix bounds) {
+                                  data vector drift, array[,] int bounded, data matrix bounds) {
   vector[rows(stretch)] value;
   real log_jacobian = 0;
   for (j in 1:rows(stretch)) {
@@ -50,6 +52,7 @@ tuple(vector, real) global_values(vector u, vector variances, data matrix stretc
       log_jacobian += log(widening);
     }
   }
+  if (size(drift) > 0) value += drift * (sqrt(variances[1]) - 1);
   for (b in 1:size(bounded)) {
     int j = bounded[b, 1];
     if (bounds[b, 1] == bounds[b, 2]) {
@@ -68,56 +71,55 @@ tuple(vector, real) global_values(vector u, vector variances, data matrix stretc
 }
 
 /**
- * How far the frame has moved: its rise, and the log of its gain.
+ * How far the frame has moved: each level's rise, and the log of its gain.
  *
- * Kind 1 follows the mean of log(y - threshold), and its sd within the threshold's levels. A few
- * weighted nodes a level stand for y.
- * Kind 2 follows sigma^2 / Var(y) under truncation, which is 1 while the bounds cut nothing and
- * grows as sigma^2 once sigma passes exp(reference[1]).
+ * Kind 1 follows the mean of log(y - threshold) in each of the threshold's levels, and its sd
+ * within them; a few weighted nodes a level stand for y. Kind 2 follows sigma^2 / Var(y) under
+ * truncation, which is 1 while the bounds cut nothing and grows as sigma^2 past exp(log_limit).
+ *
+ * @param node for kind 1, one row a level: quantiles of y above the level's edge
+ * @param share the weights of those nodes, or for kind 2 of the coordinates in log(sigma)
+ * @param rest where the levels' means, and then the log gain, are at rest
  */
-tuple(real, real) frame_motion(vector value, int kind, data vector node, data vector share,
-                               array[] int coordinate, data vector reference) {
-  vector[size(share)] logged;
-  for (i in 1:size(share)) {
-    logged[i] = kind == 1 ? log(node[i] + exp(value[coordinate[i]])) : value[coordinate[i]];
+tuple(vector, real) frame_motion(vector value, int kind, array[] int coordinate, data matrix node,
+                                 data matrix share, data real log_limit, data vector rest) {
+  int levels = size(rest) - 1;
+  vector[levels] rise;
+  if (kind == 0) return (rise, 0.0);
+  real total = 0;
+  if (kind == 2) {
+    for (i in 1:size(coordinate)) total += share[i, 1] * value[coordinate[i]];
+    return (rise, 0.5 * log1p_exp(4 * (total - log_limit)) - rest[1]);
   }
-  real centre = dot_product(share, logged);
-  if (kind == 2) return (0.0, 0.5 * log1p_exp(4 * (centre - reference[1])) - reference[2]);
-  real spread = 0;
-  int first = 1;
-  for (last in 1:size(share)) {
-    if (last == size(share) || coordinate[last + 1] != coordinate[last]) {
-      real level = 0;
-      for (i in first:last) level += share[i] * logged[i];
-      level /= sum(segment(share, first, last - first + 1));
-      for (i in first:last) spread += share[i] * square(logged[i] - level);
-      first = last + 1;
-    }
+  vector[cols(node)] logged;
+  for (j in 1:levels) {
+    real gap = exp(value[coordinate[j]]);
+    for (i in 1:cols(node)) logged[i] = log(node[j, i] + gap);
+    real centre = dot_product(share[j]', logged) / sum(share[j]);
+    for (i in 1:cols(node)) total += share[j, i] * square(logged[i] - centre);
+    rise[j] = centre - rest[j];
   }
-  return (centre - reference[1], 0.5 * log(spread) - reference[2]);
+  return (rise, 0.5 * log(total) - rest[levels + 1]);
 }
 
 /**
- * Move the values with the frame. That takes out their ridge with a threshold, or with sigma.
+ * Move the global values with the frame, which takes out their ridge with a threshold or sigma.
  *
- * @param kind as in frame_motion, or 0 for no frame
- * @param frame each value's change with the rise, its change with the log gain, whether it is
- *   scaled by the gain, and about which value
- * @param globals how many values are global. Effects are scaled with their sd, so their Jacobian
- *   cancels the change in their prior.
+ * @param frame each value's change with the log gain, whether it is scaled by the gain, and about
+ *   which value; then its change with each rise
  */
-tuple(vector, real) move_frame(vector value, int kind, data vector node, data vector share,
-                               array[] int coordinate, data vector reference, data matrix frame,
-                               int globals) {
-  if (kind == 0) return (value, 0.0);
-  tuple(real, real) motion = frame_motion(value, kind, node, share, coordinate, reference);
-  real growth = expm1(motion.2);
+tuple(vector, real) move_frame(vector value, vector rise, real log_gain, data matrix frame) {
+  if (rows(frame) == 0) return (value, 0.0);
+  real growth = expm1(log_gain);
   vector[size(value)] moved = value;
   for (j in 1:rows(frame)) {
-    moved[j] += motion.1 * frame[j, 1] + motion.2 * frame[j, 2]
-                + growth * frame[j, 3] * (value[j] - frame[j, 4]);
+    if (frame[j, 1] != 0) moved[j] += log_gain * frame[j, 1];
+    if (frame[j, 2] != 0) moved[j] += growth * (value[j] - frame[j, 3]);
+    for (k in 1:size(rise)) {
+      if (frame[j, 3 + k] != 0) moved[j] += rise[k] * frame[j, 3 + k];
+    }
   }
-  return (moved, sum(frame[1:globals, 3]) * motion.2);
+  return (moved, sum(frame[:, 2]) * log_gain);
 }
 
 /** Append the coefficients of the predictors that keep their own sparse columns. */

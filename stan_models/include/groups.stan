@@ -84,27 +84,37 @@ tuple(vector, real) group_effects(vector raw, matrix factor, data vector informa
 /**
  * The global values, then every term's effects, then every term's covariance factor.
  *
- * @param term levels, effects, first log sd, partial correlations, first effect, and where the
- *   term starts in `information` and among the factors
- * @param coupling how coefficients and earlier terms' effects lower the score, in CSR form
+ * The frame moves the working response w, to which the effects are fitted, from base + residual
+ * to base + rise + gain * residual, and so multiplies its noise by the gain.
+ *
+ * @param term levels, effects, first log sd, partial correlations, first effect, where the term
+ *   starts in `information` and among the factors, and whether the frame moves its response
+ * @param coupling how coefficients and earlier terms' effects lower the score, in CSR form. Two
+ *   blocks of columns follow the factors': that of the base, and those of the levels that rise.
  * @param sharpness the share of the noise variance that is fixed, then that of each of `variances`
  */
-tuple(vector, real) place_groups(vector globals, vector u, vector variances, int factors,
-                                 array[,] int term, data vector information,
-                                 data vector score_at_zero, data vector coupling,
-                                 array[] int column, array[] int row_start, data matrix sharpness) {
+tuple(vector, real) place_groups(vector globals, vector u, vector variances, vector rise,
+                                 real log_gain, int factors, array[,] int term,
+                                 data vector information, data vector score_at_zero,
+                                 data vector coupling, array[] int column, array[] int row_start,
+                                 data matrix sharpness) {
   int G = size(globals);
-  vector[size(u) + factors] value;
+  if (size(term) == 0) return (globals, 0.0);
+  int last = size(u) + factors;
+  vector[last + 1 + size(rise)] value;
   value[1:G] = globals;
+  value[last + 1] = expm1(log_gain);
+  for (k in 1:size(rise)) value[last + 1 + k] = -rise[k];
   real log_density = 0;
   for (t in 1:size(term)) {
     int q = term[t, 2];
     int count = term[t, 1] * q;
     int first = term[t, 5];
+    real gain = exp(term[t, 8] * log_gain);
     vector[count] score;
     for (i in 1:count) {
       int row = first - G + i - 1;
-      score[i] = score_at_zero[row];
+      score[i] = gain * score_at_zero[row];
       for (k in row_start[row]:(row_start[row + 1] - 1)) score[i] -= coupling[k] * value[column[k]];
     }
     real noise = sharpness[t, 1];
@@ -112,12 +122,12 @@ tuple(vector, real) place_groups(vector globals, vector u, vector variances, int
     matrix[q, q] factor = covariance_factor(globals, term[t, 3], q, term[t, 4] > 0);
     tuple(vector[count], real) effects
       = group_effects(segment(u, first, count), factor, segment(information, term[t, 6], count * q),
-                      score, inv(noise));
+                      score, inv(noise * square(gain)));
     value[first:(first + count - 1)] = effects.1;
     log_density += effects.2;
     for (k in 1:(q * q)) {
       value[size(u) + term[t, 7] + k - 1] = factor[(k - 1) %/% q + 1, (k - 1) % q + 1];
     }
   }
-  return (value, log_density);
+  return (head(value, last), log_density);
 }

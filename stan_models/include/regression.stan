@@ -30,6 +30,8 @@ data {
   array[V] int<lower=1, upper=G> variance_coordinate;
   vector[V] variance_power;
   matrix[G, 4 + V] stretch;
+  int<lower=0, upper=1> drifts;
+  vector[drifts * G] drift;
   int<lower=0> B;
   array[B, 2] int<lower=0, upper=G> bounded;
   matrix[B, 3] bounds;
@@ -38,25 +40,26 @@ data {
 
   // Group terms; see place_groups.
   int<lower=0> T;
-  array[T, 7] int<lower=0> term;
+  array[T, 8] int<lower=0> term;
   int<lower=0> F;
   int<lower=0> H;
   vector[H] information;
   vector[D - G] group_score;
   int<lower=0> M;
   vector[M] coupling;
-  array[M] int<lower=1, upper=D> coupling_column;
+  array[M] int<lower=1> coupling_column;
   array[D - G + 1] int<lower=1> coupling_row;
   matrix[T, 1 + V] sharpness;
 
-  // The frame that moves with a threshold or with sigma; see move_frame.
+  // The frame that moves with a threshold or with sigma; see frame_motion. It has Q levels.
   int<lower=0, upper=2> frame_kind;
   int<lower=0> Q;
-  vector[Q] node;
-  vector[Q] node_share;
-  array[Q] int<lower=1, upper=G> node_coordinate;
-  vector[2] frame_reference;
-  matrix[frame_kind > 0 ? D : 0, 4] frame;
+  array[2] int<lower=0> node_shape;
+  array[node_shape[1]] int<lower=1, upper=G> frame_coordinate;
+  matrix[node_shape[1], node_shape[2]] node;
+  matrix[node_shape[1], node_shape[2]] node_share;
+  vector[Q + 1] frame_rest;
+  matrix[frame_kind > 0 ? G : 0, 3 + Q] frame;
 
   // Priors on linear functions of the global values: A Student-t ones, and R others.
   // See priors.stan.
