@@ -92,6 +92,8 @@ class Parameter:
     needs_data: bool = True
 
 
+LARGE_EFFECT = 2.5
+"""In sds of the linked y, or in logits."""
 REAL, POSITIVE, SHARE = (-np.inf, np.inf), (0.0, np.inf), (0.0, 1.0)
 
 
@@ -121,6 +123,8 @@ class Guess:
         with the log link has it at the mean predictors too.
     ceiling
         For a truncated location: the sd that the bounds leave y however large sigma grows.
+    level_spread
+        The scale of the prior of the predictor's level, where that is not `spread`.
     apart
         Whether the likelihood alone keeps the parameter well above the one that it exceeds.
     exact
@@ -133,6 +137,7 @@ class Guess:
     start: Array | float | None = None
     prior: str | None = None
     ceiling: float = np.inf
+    level_spread: float | None = None
     apart: bool = False
     exact: bool = False
 
@@ -210,6 +215,12 @@ class Family:
     underive: Callable[[dict[str, Array]], dict[str, Array]] | None = None
     priors_on: tuple[tuple[str, str, float], ...] = ()
 
+    @property
+    def locations(self) -> list[str]:
+        """The parameters that the first formula models."""
+        first = self.parameters[0]
+        return [p.name for p in self.parameters if p == first or (p.alias or "") == first.alias]
+
     def __reduce__(self) -> tuple[Callable[..., "Family"], tuple[str, int | None]]:
         from pybstan.families import family_named
 
@@ -227,7 +238,9 @@ def share_guess(count: float, total: float, link: Link, prior: str) -> Guess:
     """The guess for a probability that came up `count` times in `total`."""
     value = (count + 0.5) / (total + 1)
     unit = link_unit(link, value)
-    return Guess(link.at(value), 2.5 * unit, unit / np.sqrt(value * (1 - value)), prior=prior)
+    return Guess(
+        link.at(value), LARGE_EFFECT * unit, unit / np.sqrt(value * (1 - value)), prior=prior
+    )
 
 
 def link_unit(link: Link, value: float) -> float:

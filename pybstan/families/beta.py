@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 from pybstan.arrays import Array, weighted_sd
 from pybstan.distributions import Beta
 from pybstan.families.base import (
+    LARGE_EFFECT,
     Family,
     Guess,
     Guesses,
@@ -81,7 +82,9 @@ def guess_beta(rows: Observations, link: Link, residuals: Residuals) -> tuple[Gu
     size = max(unit, weighted_sd(working, weight))
     noise = unit * np.sqrt(scatter / (mean * (1 - mean)))
     start = working if link.name not in ("log", "identity") else None
-    return Guess(link.at(mean), 2.5 * size, noise, start, exact=scatter < 1e-12), 1 / scatter - 1
+    return Guess(
+        link.at(mean), LARGE_EFFECT * size, noise, start, exact=scatter < 1e-12
+    ), 1 / scatter - 1
 
 
 def guess_precision(phi: float, link: Link, noise: float) -> Guess:

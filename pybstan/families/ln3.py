@@ -7,6 +7,7 @@ import numpy as np
 from pybstan.arrays import Array, weighted_sd
 from pybstan.distributions import LN3
 from pybstan.families.base import (
+    LARGE_EFFECT,
     REAL,
     Family,
     Guess,
@@ -50,9 +51,9 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     logged, unseen = uncensored(rows, np.log(excess + size * np.exp(log_gap)))
     sigma = np.sqrt(weighted_sd(residuals(logged), weight) ** 2 + unseen)
     sigma = max(sigma, 1e-9 * max(weighted_sd(logged, weight), 1e-6))
-    gap = log_gap + np.log(size)
+    gap, unit = log_gap + np.log(size), max(1.0, weighted_sd(np.log(size), weight))
     return {
-        "mu": Guess(np.average(logged, weights=weight), 2.5, sigma, logged),
+        "mu": Guess(np.average(logged, weights=weight), LARGE_EFFECT * unit, sigma, logged),
         "sigma": positive_guess(sigma, links["sigma"], 1.25, 0.7, "student_t(4, 0, 1)"),
         "threshold": Guess(np.average(gap, weights=weight), 2.0, noise=5.0, start=gap),
     }

@@ -8,6 +8,7 @@ from pybstan.arrays import Array
 from pybstan.distributions import Triangular
 from pybstan.families import beta
 from pybstan.families.base import (
+    LARGE_EFFECT,
     Family,
     Guess,
     Guesses,
@@ -33,7 +34,7 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     place = np.clip(3 * (y - residuals(y)) - 1, 0.1, 0.9)
     unit = link_unit(link, 0.5)
     start = link.forward(place) if link.name in CDF_LINKS else None
-    return {"mode": Guess(link.at(0.5), 2.5 * unit, 2 * unit, start)}
+    return {"mode": Guess(link.at(0.5), LARGE_EFFECT * unit, 2 * unit, start)}
 
 
 def law(mode: Array, lower: Array, upper: Array) -> Triangular:

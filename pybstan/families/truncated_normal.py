@@ -7,6 +7,7 @@ import numpy as np
 from pybstan.arrays import Array, weighted_sd
 from pybstan.distributions import TruncatedNormal
 from pybstan.families.base import (
+    LARGE_EFFECT,
     REAL,
     Family,
     Guess,
@@ -53,14 +54,14 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
         sd, ceiling = max(sd, noise), _ceiling(rows, y - left, noise)
         ceiling = ceiling if ceiling < FAR_BOUNDS * sd else np.inf
         centre = np.average(y, weights=weight)
-        mu = Guess(centre, 2.5 * sd, noise, y, ceiling=ceiling, exact=noise < 1e-11 * sd)
+        mu = Guess(centre, LARGE_EFFECT * sd, noise, y, ceiling=ceiling, exact=noise < 1e-11 * sd)
     else:
         level = np.average(np.abs(y), weights=weight)
         working = np.log(np.maximum(y, level / 100))
         left = y - np.exp(working - residuals(working))
         noise = min(max(np.sqrt(weighted_sd(left, weight) ** 2 + unseen), 1e-12 * sd), sd)
         size = max(1.0, weighted_sd(working, weight))
-        mu = Guess(np.log(level), 2.5 * size, noise / level, working)
+        mu = Guess(np.log(level), LARGE_EFFECT * size, noise / level, working)
     prior = f"student_t(4, 0, {sd:.3g})"
     return {"mu": mu, "sigma": positive_guess(noise, links["sigma"], 1.25, 0.7, prior)}
 

@@ -3,15 +3,29 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from pybstan.distributions import TruncatedT
-from pybstan.families.base import Guesses, Observations, Residuals, positive, positive_guess
+from pybstan.families.base import (
+    LARGE_EFFECT,
+    Guesses,
+    Observations,
+    Residuals,
+    positive,
+    positive_guess,
+)
 from pybstan.families.links import Link
 from pybstan.families.truncated_normal import MU, SIGMA, TRUNCATED_NORMAL
 
 
 def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:
     nu = positive_guess(9.0, links["nu"], 1.25, 5.0, "gamma(2, 0.1)")
-    return TRUNCATED_NORMAL.guess(rows, links, residuals) | {"nu": nu}
+    guesses = TRUNCATED_NORMAL.guess(rows, links, residuals)
+    if (mu := guesses["mu"]).ceiling < np.inf:
+        # Far beyond a bound, a t's tail mimics the fit with every effect reversed and enlarged.
+        # The rows fix mu's level well, so one sd of y is room enough, and all but rules that out.
+        guesses["mu"] = replace(mu, level_spread=mu.spread / LARGE_EFFECT)
+    return guesses | {"nu": nu}
 
 
 TRUNCATED_T = replace(

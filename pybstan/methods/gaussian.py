@@ -35,7 +35,7 @@ def settle(target: Target, found: Output) -> tuple[Output, bool]:
                 found, point = again, again.z[0]
                 continue
             target.place(before)
-        sound, slope = _fit_curvature(target, point)
+        sound, slope = fit_curvature(target, point)
         again = None if last or slope < 1 else target.mode()
         if again is None or again.stats["lp"][0] < found.stats["lp"][0] + 0.5:
             break
@@ -47,12 +47,12 @@ def settle(target: Target, found: Output) -> tuple[Output, bool]:
         target.place(replace(before, data=before.data | drift))
         point = before.whitening.shift.copy()
         point[: len(layout.coordinates)] = target.placement.free(found.draw[0])
-        if not _fit_curvature(target, point)[0]:
+        if not fit_curvature(target, point)[0]:
             target.place(before)
     return found, sound
 
 
-def _fit_curvature(target: Target, mode: Array) -> tuple[bool, float]:
+def fit_curvature(target: Target, mode: Array) -> tuple[bool, float]:
     """Whiten by differences of the gradient about one sd apart.
 
     Returns whether that worked, and the length of the gradient that is left at the mode.

@@ -18,6 +18,9 @@ class Plan:
     thin: int = 1
 
 
+SMALL_STEPS, VERY_SMALL_STEPS = Plan("small steps", 200, 0.99), Plan("very small steps", 200, 0.999)
+
+
 @dataclass(frozen=True)
 class Attempt:
     plan: Plan
@@ -57,10 +60,12 @@ def plans(request: Request, roughness: float, failed: Sequence[Attempt]) -> Iter
         yield Plan("fixed step size", 15)
     yield Plan("tuned step size", 100, 0.8 if roughness < 1 else 0.9)
     if failed[-1].diverged and failed[-1].efficiency > 0.1 and failed[-1].steps <= 50:
-        yield Plan("small steps", 200, 0.99)
-    if not _only_short(failed[-1]) or failed[-1].plan.name != "small steps":
+        yield SMALL_STEPS
+        if failed[-1].diverged and failed[-1].efficiency > 0.1 and failed[-1].steps <= 30:
+            yield VERY_SMALL_STEPS
+    if not _only_short(failed[-1]) or failed[-1].plan not in (SMALL_STEPS, VERY_SMALL_STEPS):
         yield Plan("full adaptation", 600, 0.95, full=True)
-        if failed[-1].diverged and failed[-1].steps <= 30:
+        if failed[-1].diverged and failed[-1].efficiency > 0.01 and failed[-1].steps <= 30:
             yield Plan("full adaptation, small steps", 1000, 0.995, full=True)
     if short := [attempt for attempt in failed if _only_short(attempt)]:
         plan = max(short, key=lambda attempt: attempt.efficiency).plan

@@ -11,6 +11,7 @@ from pybstan.arrays import Array
 from pybstan.errors import InputError
 from pybstan.methods.base import Method, Option, Request, Result, result_of
 from pybstan.methods.convergence import assess
+from pybstan.methods.gaussian import fit_curvature
 from pybstan.methods.ladder import Attempt, Plan, best_of, plans
 from pybstan.methods.modes import LaplaceFit, whiten
 from pybstan.methods.series import fit_series, series_error
@@ -28,12 +29,16 @@ _STATS = {
 }
 _ITERATION = re.compile(r"(?:Chain \[(\d+)\] )?Iteration: +(\d+)")
 LONG_FIT_SECONDS = 60
+ROUGH = 5.0
+"""A Laplace fit this rough may sit in the neck of a funnel, far from the posterior's bulk."""
 
 
 def run(request: Request) -> Result:
     with open_target(request.layout, request.progress) as target:
         laplace = whiten(target, request)
         starts, roughness = _probe(target, laplace, request)
+        if ROUGH < roughness < np.inf:
+            starts, roughness = _recentred(target, laplace, request) or (starts, roughness)
         attempts: list[Attempt] = []
         for plan in plans(request, roughness, attempts):
             result = _on_series(target, request, plan, starts, roughness)
@@ -58,6 +63,31 @@ def _probe(target: Target, laplace: LaplaceFit, request: Request) -> tuple[Array
     usable = usable * (1.5 if roughness < 1 else 1)
     starts = np.vstack([*laplace.rivals[: request.chains // 2], usable, np.zeros_like(points)])
     return starts[: request.chains], np.inf if laplace.rivals else roughness
+
+
+def _recentred(target: Target, laplace: LaplaceFit, request: Request) -> tuple[Array, float] | None:
+    """`_probe` after whitening at the mean of a short run, if the Gaussian fits better there.
+
+    The joint mode of many thresholds, for one, lies at a sigma that has no posterior mass.
+    """
+    at_mode, size = target.placement, target.layout.size
+    points = request.rng.standard_normal((64, size))
+
+    def evidence() -> float:
+        """The variational bound, with a median that a few wild points cannot move."""
+        return float(np.median(target.evaluate(points)[1])) + target.placement.log_volume()
+
+    before = evidence()
+    target.start_at(at_mode.layout.start)
+    fit_curvature(target, np.zeros(size))
+    short = replace(request, draws=50, chains=2, options={"max_depth": 7})
+    if np.isfinite(target.evaluate(np.zeros((1, size)))[1]).all():
+        output = _sample(target, short, Plan("short run", 100, 0.8), np.zeros((2, size)))
+        target.start_at(output.draw.mean(axis=0))
+        if fit_curvature(target, np.zeros(size))[0] and evidence() > before:
+            return _probe(target, laplace, request)
+    target.place(at_mode)
+    return None
 
 
 def step_size(dimension: int) -> float:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from pybstan.arrays import Array, weighted_median, weighted_sd
-from pybstan.families.base import POSITIVE, Guess, Guesses, Parameter
+from pybstan.families.base import LARGE_EFFECT, POSITIVE, Guess, Guesses, Parameter
 from pybstan.families.censoring import uncensored
 from pybstan.model.combinations import Combinations, combinations_of
 from pybstan.model.coordinates import PriorTerm, Scale
@@ -110,7 +110,8 @@ def _coefficient_priors(
         about, suffix = _written(weights), ""
         if is_level and terms and design.has_intercept:
             about, suffix = label, AT_MEANS
-        law, scale = student(place, guess.spread / spread[j]), Scale()
+        size = (is_level and guess.level_spread) or guess.spread
+        law, scale = student(place, size / spread[j]), Scale()
         if is_level and parameter.support == POSITIVE and model.links[parameter.name].name == "log":
             # What an offset adds on average is part of the parameter.
             law = parse_prior(guess.prior, label)
@@ -148,13 +149,15 @@ def _sd_priors(
         mean = np.average(group.matrix[: len(weight)], axis=0, weights=weight * mallows)
         spread = np.maximum(spread, np.abs(mean))
     labels = [f"{group_prefix(name, group)}_sd[{column}]" for column in group.columns]
+    # The groups' means cannot vary more than y itself does.
+    size = guess.spread / (LARGE_EFFECT if name in model.family.locations else 1)
     on_ridge, priors = ridge_columns(model, group.matrix, group.levels.codes), {}
     for j, label in enumerate(labels):
         # The intercept's sd is that of the effects combined with these weights.
         means = -to_user[j] / np.diag(to_user)
         terms = tuple((labels[k], float(means[k])) for k in np.flatnonzero(means) if k > j)
         priors[label] = PriorTerm(
-            student(0, guess.spread / spread[j]),
+            student(0, size / spread[j]),
             Scale("log", slope=to_user[j, j]),
             about=label + AT_MEANS if terms else None,
             terms=((label, 1.0), *terms) if terms else (),
