@@ -16,6 +16,7 @@ from scipy import stats
 from scipy.special import expit
 
 import pybstan as pb
+from pybstan.model.record import FORMAT_VERSION
 from tests.cases import CASES
 from tests.checks import sound_fit
 
@@ -24,6 +25,7 @@ GROUPS = (
     "sample_stats",
     "observed_data",
     "constant_data",
+    "log_prior",
     "log_likelihood",
     "posterior_predictive",
 )
@@ -147,7 +149,7 @@ def test_a_saved_formula_runs_nothing_off_the_list(saved, term, monkeypatch):
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
-    rewrite(saved, '"format_version": 1', '"format_version": 99')
+    rewrite(saved, f'"format_version": {FORMAT_VERSION}', '"format_version": 99')
     with pytest.raises(pb.InputError, match="Upgrade"):
         pb.load(saved)
 

@@ -57,7 +57,7 @@ def default_priors(
         for name in centres
     }
     factor, location = _factor(model, guesses, combined, stated), model.family.parameters[0].name
-    priors = {}
+    priors: dict[str, PriorTerm] = {}
     for parameter in model.family.parameters:
         name, guess = parameter.name, guesses[parameter.name]
         if parameter.edge:

@@ -59,7 +59,8 @@ def test_notes_are_rare_when_the_model_is_right(fit_of):
 def test_ties_from_fine_rounding_are_no_pile_up(quick_fit):
     y = np.random.default_rng(1).exponential(1, 2000).round(1)
     idata = quick_fit("y ~ 1", {"y": y}, resolution=0.1, **CUT)
-    assert pb.diagnose(idata).notes == []
+    found = pb.diagnose(idata)
+    assert found.notes == found.prior_notes  # An exponential leaves sigma to its prior.
 
 
 def test_dropped_rows_and_prior_only_fits_are_noted(quick_fit):

@@ -17,7 +17,12 @@ BETA = CASES["beta"]
 @pytest.mark.parametrize(
     ("diverged", "efficiency", "steps", "expected"),
     [
-        (True, 0.3, 15, ["small steps", "full adaptation", "full adaptation, small steps"]),
+        (
+            True,
+            0.3,
+            15,
+            ["small steps", "very small steps", "full adaptation", "full adaptation, small steps"],
+        ),
         (False, 0.06, 15, ["full adaptation", "tuned step size, thinned"]),
         (False, 0.002, 15, ["full adaptation"]),
         (True, 0.3, 500, ["full adaptation"]),

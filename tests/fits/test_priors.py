@@ -6,11 +6,13 @@ from scipy import stats
 
 import pybstan as pb
 from pybstan.model.fitted import open_fit
+from pybstan.model.log_prior import priors_at_draws
 from pybstan.model.posterior import labelled_draws
 from tests.cases import CASES
 from tests.checks import sound_fit
 
 DATA = CASES["beta"].simulate(48, 1).assign(x=lambda d: 100 + 5 * d.x, z=np.arange(48.0))
+DATA["half"], RANGE = np.arange(48) % 2, (10, 50)
 LAWS = {
     "normal(1, 2)": stats.norm(1, 2),
     "student_t(5, -1, 0.5)": stats.t(5, -1, 0.5),
@@ -80,15 +82,31 @@ def test_correlations_follow_lkj():
         assert_follows(draws[f"mu_g_corr[{pair}]"], stats.beta(2, 2, -1, 2).cdf)
 
 
-def test_the_defaults_that_are_shown_are_the_ones_in_force():
-    idata, draws = prior_draws(
-        "y ~ x * z + (1 | g)", family="zero_one_inflated_beta", bounds=(10, 50)
-    )
-    shown = open_fit(idata).record.priors
-    assert list(pb.priors(idata).index) == [label for label in draws if "_effect" not in label]
-    for prior in shown:
-        assert str(prior) in idata.attrs["priors"]
-        assert_follows(draws[prior.label], prior.cdf)
+@pytest.mark.filterwarnings("ignore::pybstan.DiagnosticWarning")
+@pytest.mark.parametrize(
+    ("formulas", "options"),
+    [
+        (["y ~ x * z + (1 | g)", "phi ~ z"], {"family": "zero_one_inflated_beta", "bounds": RANGE}),
+        (["y ~ 0 + g + z + (z | g)", "sigma ~ z"], {"family": "truncated_t", "bounds": RANGE}),
+        (["y ~ x + (1 | g)"], {"family": "ln3"}),
+        (["y ~ x + (x | g)", "threshold ~ 0 + C(half)"], {"family": "ln3"}),
+    ],
+)
+def test_the_defaults_that_are_shown_are_the_ones_in_force(formulas, options):
+    idata, draws = prior_draws(formulas, **options)
+    assert set(pb.priors(idata).index) >= {
+        label for label in draws if "_effect" not in label and "_corr" not in label
+    }
+    for label, one in priors_at_draws(open_fit(idata)).items():
+        assert str(one.prior) in idata.attrs["priors"]
+        # A threshold's draws are those under the smallest y.
+        top = one.law.arguments[1] if label.startswith("threshold") else one.support[1]
+        law = one.law.law()
+        low, high = law.cdf([one.support[0], top])
+        share = (law.cdf(one.quantity) - low) / (high - low)
+        assert_follows(share.reshape(4, -1), stats.uniform.cdf)
+        if (found := one.prior.cdf(draws[label].ravel())) is not None:
+            np.testing.assert_allclose(found, share, atol=0.01)
 
 
 def test_a_constant_fixes_a_value_and_the_rest_adapt():

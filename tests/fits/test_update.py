@@ -58,9 +58,59 @@ def test_forgetting_is_a_fit_with_decaying_weights():
         idata = pb.update(idata, data[start : start + 100], forget=0.98)
     assert_recovers(idata, {"mu_coef[Intercept]": 1})
     weighted = data.assign(w=0.98 ** np.minimum(np.arange(600)[::-1], 400))
+    weighted = weighted[weighted.w >= 0.001]
+    assert idata.attrs["forgotten_rows"] == 600 - len(weighted) == 258
+    assert pb.predict(idata).index.equals(weighted.index)
     assert_same_posterior(
         idata, sound_fit("y ~ 1", weighted, weights="w", priors=priors, **BETA.arguments)
     )
+
+
+def test_forgetting_leaves_nothing_of_the_first_set_point():
+    rng = np.random.default_rng(1)
+    options = {"family": "truncated_normal", "bounds": (0, None)}
+    first = sound_fit("y ~ 1", {"y": rng.normal(100, 1, 100)}, **options)
+    new = pd.DataFrame({"y": rng.normal(200, 1, 400), "w": 0.95 ** np.arange(400)[::-1]})
+    later = pb.update(first, new, forget=0.95)
+    assert_recovers(later, {"mu_coef[Intercept]": 200, "sigma": 1}, 3)
+    fresh = sound_fit("y ~ 1", new[new.w >= 0.001], weights="w", **options)
+    assert later.attrs["priors"] == fresh.attrs["priors"]
+    assert pb.update(later, new[:5]).attrs["priors"] == fresh.attrs["priors"]
+
+
+def test_forgotten_rows_lose_their_hold_on_an_edge(tmp_path):
+    rng = np.random.default_rng(1)
+    first = sound_fit("y ~ 1", {"y": rng.uniform(0, 10, 100)}, family="uniform")
+    later = pb.update(first, {"y": rng.uniform(4, 6, 300)}, forget=0.95)
+    assert_recovers(later, {"lower": 4, "upper": 6}, 3)
+    assert pb.summary(later)["sd"].max() < 0.2
+
+    priors = {"sigma": "lognormal(-0.7, 1)"}
+    first = sound_fit("y ~ 1", {"y": 10 + rng.lognormal(1, 0.5, 100)}, family="ln3", priors=priors)
+    pb.save(pb.update(first, {"y": 20 + rng.lognormal(1, 0.5, 800)}, forget=0.99), tmp_path / "f")
+    later = pb.load(tmp_path / "f")
+    assert_recovers(later, {"threshold": 20, "sigma": 0.5}, 3)
+    assert pb.priors(later).prior["sigma"] == priors["sigma"]
+    assert later.attrs["forgotten_rows"] == 900 - later.observed_data.sizes["row"] == 212
+
+
+@pytest.mark.parametrize("retired", ["g0", "g2"])
+def test_a_level_that_is_wholly_forgotten_lives_on_under_its_prior(retired):
+    data = BETA.simulate(600, 5, groups=3).assign(lot=np.arange(600) // 30)
+    idata = sound_fit("y ~ x + g + (1 | lot)", data[:150], **BETA.arguments)
+    new = data[150:].query("g != @retired")
+    for part in (new[:200], new[200:]):
+        idata = pb.update(idata, part, forget=0.96)
+    assert idata.attrs["forgotten_rows"] == 450 - 170
+    assert_recovers(idata, {"mu_coef[x]": 0.5})
+    assert "Only the prior holds" in " ".join(pb.diagnose(idata).notes)
+    assert "mu_lot_effect[0, Intercept]" not in pb.summary(idata).index
+    assert np.isfinite(pb.predict(idata, data[:3])).all(axis=None)
+
+
+def test_a_stuck_sensor_is_named_once_all_else_is_forgotten(fit_of):
+    with pytest.raises(pb.InputError, match='"y" is constant in the 66 rows.*forget='):
+        pb.update(fit_of("beta"), {"x": np.arange(99.0), "y": 30}, forget=0.9)
 
 
 def test_bad_rows_are_named(fit_of):

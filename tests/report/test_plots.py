@@ -189,5 +189,5 @@ def test_a_predictor_without_a_slope_does_not_hide_the_other_effects():
 
 def test_no_curve_is_drawn_for_a_default_prior_that_moves_with_the_threshold(fit_of):
     figure = pb.plots.prior_posterior(fit_of("ln3"))
-    assert [axes.get_title() for axes in figure.axes if axes.lines] == ["threshold"]
+    assert [axes.get_title() for axes in figure.axes if axes.lines] == ["sigma", "threshold"]
     assert "no simple density" in footnote(figure)

@@ -1,9 +1,10 @@
 """Writes the saved fits that are missing for the current format. All data are simulated.
 
-Run it as ``python -m tests.saved.write`` before a change to the format or the default priors.
+Run it as ``python -m tests.saved.write [NAME ...]`` for each new format version.
 """
 
 import json
+import sys
 import warnings
 from pathlib import Path
 
@@ -79,10 +80,10 @@ def recorded(idata):
 
 def main():
     warnings.simplefilter("ignore", pb.DiagnosticWarning)
-    for name, make in FITS.items():
+    for name in sys.argv[1:] or FITS:
         path = Path(__file__).with_name(f"version{FORMAT_VERSION}_{name}.nc")
         if not path.exists():
-            idata = make()
+            idata = FITS[name]()
             new = table("beta", 8, 3).drop(columns="y").to_dict("list")
             predicted = pb.predict(idata, new)[["mean", "mean_lower", "mean_upper"]]
             expected = {"new": new, "predicted": predicted.to_numpy().tolist(), **recorded(idata)}
