@@ -72,6 +72,7 @@ methods: $(DEV)
 robustness: $(DEV)
 	$(PYTHON) -m benchmarks.groups
 	$(PYTHON) -m benchmarks.random_models $(ARGS)
+	$(PYTHON) -m benchmarks.untidy $(UNTIDY_ARGS)
 
 clean:
 	rm -rf output dist

@@ -134,7 +134,11 @@ def codes(family: str, rng) -> Trial:
 
 
 def censored(family: str, rng) -> Trial:
-    """50% to 98% censored at one limit, with 20 to 150 rows left between it and a bound."""
+    """50% to 98% of the rows lie beyond one limit.
+
+    The limit would hide a whole mass or component of some families, and leave its parameters
+    unidentified. There, one row in seven comes from a gauge without the limit.
+    """
     share, rows = [(0.5, 300), (0.9, 400), (0.98, 1000)][rng.integers(3)]
     x = (2 * rng.normal(size=rows)).round() / 2  # Set points, whose equal rows merge.
     level, slope = _level(family), 1.0 if family in TRUNCATED else 0.4
@@ -144,6 +148,8 @@ def censored(family: str, rng) -> Trial:
     side = "right" if family == "zero_inflated_beta" else "left"
     limit = np.quantile(y[inside], share if side == "left" else 1 - share)
     hidden = y < limit if side == "left" else y > limit
+    if family in ("zero_one_inflated_beta", "ordered_beta", "beta_rectangular", "beta_mixture"):
+        hidden[::7] = False
     data = pd.DataFrame(
         {"x": x, "y": np.where(hidden, limit, y), "c": np.where(hidden, side, "none")}
     )

@@ -37,7 +37,7 @@ def prior_notes(fit: Fitted) -> list[str]:
     notes = []
     if conflicts:
         notes.append(
-            f"A stated prior conflicts with the data: {listing_in_full(conflicts)}. The estimate "
+            f"A stated prior conflicts with the data: {_in_full(conflicts)}. The estimate "
             "is a compromise that may suit neither. Check the prior's units and link scale, or "
             "widen or remove it."
         )
@@ -51,7 +51,7 @@ def prior_notes(fit: Fitted) -> list[str]:
     return notes
 
 
-def listing_in_full(items: list[str]) -> str:
+def _in_full(items: list[str]) -> str:
     return "; ".join(items[:3]) + f"; and {len(items) - 3:,} more" * (len(items) > 3)
 
 
