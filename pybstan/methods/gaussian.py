@@ -13,6 +13,8 @@ DENSE_LIMIT = 100
 """Up to this many coordinates all are whitened. Group effects are nearly white as they are."""
 DENSE_LIMIT_CROSSED = 600
 MOST_ROUNDS = 6
+STEEP = 50.0
+"""A fall in the log density, over one step, which shows that the step is far too long."""
 
 
 def settle(target: Target, found: Output) -> tuple[Output, bool]:
@@ -40,16 +42,19 @@ def settle(target: Target, found: Output) -> tuple[Output, bool]:
         if again is None or again.stats["lp"][0] < found.stats["lp"][0] + 0.5:
             break
         found, point = again, target.placement.whitening.apply(again.z[0])
-    if sound and (
-        drift := drift_data(layout, target.placement.data, target.placement.whitening.basis)
-    ):
-        before = target.placement
-        target.place(replace(before, data=before.data | drift))
-        point = before.whitening.shift.copy()
-        point[: len(layout.coordinates)] = target.placement.free(found.draw[0])
-        if not fit_curvature(target, point)[0]:
-            target.place(before)
+    if sound:
+        _follow_noise(target, found)
     return found, sound
+
+
+def _follow_noise(target: Target, found: Output) -> None:
+    """Under censoring, let the coefficients drift with the noise as the Laplace fit suggests."""
+    before = target.placement
+    if drift := drift_data(target.layout, before.data, before.whitening.basis):
+        target.place(replace(before, data=before.data | drift))
+        free = target.placement.free(found.draw[0])
+        if not fit_curvature(target, np.r_[free, before.whitening.shift[len(free) :]])[0]:
+            target.place(before)
 
 
 def fit_curvature(target: Target, mode: Array) -> tuple[bool, float]:
@@ -63,21 +68,27 @@ def fit_curvature(target: Target, mode: Array) -> tuple[bool, float]:
     layout = target.layout
     limit = DENSE_LIMIT if len(layout.groups) < 2 else DENSE_LIMIT_CROSSED
     count = layout.size if layout.size <= limit else len(layout.coordinates)
-    basis, steps = np.eye(count), np.eye(count, layout.size) * 0.7
-    for _ in range(12):
+    steps = np.eye(count, layout.size) * 0.7
+    basis = scaled = np.eye(count)
+    for _ in range(16):
         target.whiten(Whitening(mode, basis))
-        found = target.program.gradients(np.vstack([steps, -steps]))
+        found = target.program.gradients(np.vstack([steps, -steps, 0 * steps[:1]]))
         if found is None or not all(np.isfinite(part).all() for part in found):
             basis = basis / 8
             continue
-        up, down = np.split(found[1][:, :count], 2)
+        fall = found[0][-1] - found[0][:-1].reshape(2, count).mean(axis=0)
+        if basis is scaled and fall.max() > STEEP:
+            # So many sds out, a robust family's gradient says nothing about the peak.
+            basis = scaled = basis / np.sqrt(np.maximum(fall, 1))
+            continue
+        up, down = np.split(found[1][:-1, :count], 2)
         curvature = (down - up) / 1.4
-        slope = float(np.linalg.norm(found[1][:, :count].mean(axis=0)))
+        slope = float(np.linalg.norm((up + down).mean(axis=0) / 2))
         strength, axes = np.linalg.eigh((curvature + curvature.T) / 2)
         # The symmetric root keeps each z close to one coordinate, which suits diagonal metrics.
         basis = basis @ (axes / np.sqrt(np.clip(np.abs(strength), 1e-2, 1e8))) @ axes.T
         if strength.min() > 0.15 and strength.max() < 6:
             target.whiten(Whitening(mode, basis))
             return True, slope
-    target.whiten(Whitening(mode, np.eye(count)))
-    return False, 0.0
+    target.whiten(Whitening(mode, scaled))
+    return False, np.inf if scaled.diagonal().min() < 1 else 0.0
