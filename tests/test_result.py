@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from arviz_stats import psense_summary
 from scipy import stats
 from scipy.special import expit
 
@@ -43,6 +44,7 @@ def test_arviz_takes_the_result(fit_of):
     assert isinstance(idata, az.InferenceData if old else xr.DataTree)
     assert all(idata[name].data_vars for name in GROUPS)
     assert list(az.summary(idata).index) == ["mu_coef[Intercept]", "mu_coef[x]", "phi"]
+    assert (psense_summary(idata)["prior"] < 0.05).all()
     loo = az.loo(idata)
     assert (loo.elpd_loo if old else loo.elpd) == pytest.approx(pb.loo(idata).elpd, abs=0.1)
     assert az.plot_ppc(idata, num_pp_samples=5) if old else az.plot_ppc_dist(idata, num_samples=5)

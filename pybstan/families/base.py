@@ -215,12 +215,6 @@ class Family:
     underive: Callable[[dict[str, Array]], dict[str, Array]] | None = None
     priors_on: tuple[tuple[str, str, float], ...] = ()
 
-    @property
-    def locations(self) -> list[str]:
-        """The parameters that the first formula models."""
-        first = self.parameters[0]
-        return [p.name for p in self.parameters if p == first or (p.alias or "") == first.alias]
-
     def __reduce__(self) -> tuple[Callable[..., "Family"], tuple[str, int | None]]:
         from pybstan.families import family_named
 
@@ -231,7 +225,7 @@ def positive_guess(value: float, link: Link, spread: float, noise: float, prior:
     """The guess for a positive parameter, with `spread` and `noise` as relative sizes."""
     if link.name == "log":
         return Guess(np.log(value), spread, noise, prior=prior)
-    return Guess(value, value * np.exp(spread), value * noise, prior=prior)
+    return Guess(value, value * np.exp(min(spread, LARGE_EFFECT)), value * noise, prior=prior)
 
 
 def share_guess(count: float, total: float, link: Link, prior: str) -> Guess:
@@ -239,7 +233,7 @@ def share_guess(count: float, total: float, link: Link, prior: str) -> Guess:
     value = (count + 0.5) / (total + 1)
     unit = link_unit(link, value)
     return Guess(
-        link.at(value), LARGE_EFFECT * unit, unit / np.sqrt(value * (1 - value)), prior=prior
+        link.at(value), 2 * LARGE_EFFECT * unit, unit / np.sqrt(value * (1 - value)), prior=prior
     )
 
 

@@ -87,9 +87,11 @@ def guess_beta(rows: Observations, link: Link, residuals: Residuals) -> tuple[Gu
     ), 1 / scatter - 1
 
 
-def guess_precision(phi: float, link: Link, noise: float) -> Guess:
+def guess_precision(
+    phi: float, link: Link, noise: float, spread: float = 3 * LARGE_EFFECT
+) -> Guess:
     # A lognormal's tail, unlike a t's, outweighs the spike of a component on repeated values.
-    return positive_guess(phi, link, 2.5, noise, f"lognormal({np.log(phi):z.2f}, 3)")
+    return positive_guess(phi, link, spread, noise, f"lognormal({np.log(phi):z.2f}, 3)")
 
 
 def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:

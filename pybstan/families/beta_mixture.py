@@ -11,6 +11,7 @@ from pybstan.arrays import Array, weighted_sd
 from pybstan.distributions import BetaMixture
 from pybstan.families import beta
 from pybstan.families.base import (
+    LARGE_EFFECT,
     SHARE,
     Family,
     Guess,
@@ -30,7 +31,10 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     guesses = {}
     for k in range(1, count + 1):
         guesses[f"mu{k}"] = replace(mu, start=mu.start + apart * ndtri((k - 0.5) / count))
-        guesses[f"phi{k}"] = beta.guess_precision((phi + 1) * count**2, links[f"phi{k}"], 2.0)
+        # With larger effects on phi, a component could close on any one row.
+        guesses[f"phi{k}"] = beta.guess_precision(
+            (phi + 1) * count**2, links[f"phi{k}"], 2.0, LARGE_EFFECT
+        )
         if k < count:
             # These stick priors make the weights Dirichlet(2, ..., 2).
             prior = f"beta(2, {2 * (count - k)})"

@@ -1,6 +1,7 @@
 """The beta-rectangular family: a beta, with a uniform that takes the outliers."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from pybstan.families.links import Link
 def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:
     # beta(1, 4) says that outliers are the minority, which keeps mu and phi identified.
     theta = share_guess(0.5, 9, links["theta"], "beta(1, 4)")
+    theta = replace(theta, spread=theta.spread / 2)
     return beta.guess(rows, links, residuals) | {"theta": theta}
 
 

@@ -54,7 +54,7 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     gap, unit = log_gap + np.log(size), max(1.0, weighted_sd(np.log(size), weight))
     return {
         "mu": Guess(np.average(logged, weights=weight), LARGE_EFFECT * unit, sigma, logged),
-        "sigma": positive_guess(sigma, links["sigma"], 1.25, 0.7, "student_t(4, 0, 1)"),
+        "sigma": positive_guess(sigma, links["sigma"], LARGE_EFFECT, 0.7, "student_t(4, 0, 1)"),
         "threshold": Guess(np.average(gap, weights=weight), 2.0, noise=5.0, start=gap),
     }
 

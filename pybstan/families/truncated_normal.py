@@ -63,7 +63,7 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
         size = max(1.0, weighted_sd(working, weight))
         mu = Guess(np.log(level), LARGE_EFFECT * size, noise / level, working)
     prior = f"student_t(4, 0, {sd:.3g})"
-    return {"mu": mu, "sigma": positive_guess(noise, links["sigma"], 1.25, 0.7, prior)}
+    return {"mu": mu, "sigma": positive_guess(noise, links["sigma"], LARGE_EFFECT, 0.7, prior)}
 
 
 MU, SIGMA = Parameter("mu", REAL, ("identity", "log")), positive("sigma")

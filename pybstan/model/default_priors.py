@@ -142,6 +142,7 @@ def _sd_priors(
     guess: Guess,
     factor: PriorFactor | None,
 ) -> dict[str, PriorTerm]:
+    """A location's sds have a scale of one sd of y, since groups cannot vary more than y does."""
     assert group.levels is not None
     weight = model.design_weight[: model.spec.reference_rows]
     spread, mallows = spreads_and_weights(group, weight)
@@ -149,15 +150,13 @@ def _sd_priors(
         mean = np.average(group.matrix[: len(weight)], axis=0, weights=weight * mallows)
         spread = np.maximum(spread, np.abs(mean))
     labels = [f"{group_prefix(name, group)}_sd[{column}]" for column in group.columns]
-    # The groups' means cannot vary more than y itself does.
-    size = guess.spread / (LARGE_EFFECT if name in model.family.locations else 1)
     on_ridge, priors = ridge_columns(model, group.matrix, group.levels.codes), {}
     for j, label in enumerate(labels):
         # The intercept's sd is that of the effects combined with these weights.
         means = -to_user[j] / np.diag(to_user)
         terms = tuple((labels[k], float(means[k])) for k in np.flatnonzero(means) if k > j)
         priors[label] = PriorTerm(
-            student(0, size / spread[j]),
+            student(0, guess.spread / LARGE_EFFECT / spread[j]),
             Scale("log", slope=to_user[j, j]),
             about=label + AT_MEANS if terms else None,
             terms=((label, 1.0), *terms) if terms else (),
