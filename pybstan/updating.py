@@ -13,9 +13,8 @@ from pybstan.errors import InputError
 from pybstan.fitting import checked_seed, draw_from, finish, warn_of
 from pybstan.methods import method_named
 from pybstan.methods.base import Option, Result
-from pybstan.methods.convergence import assess
+from pybstan.methods.convergence import assess, data_problems
 from pybstan.methods.importance import resample, smooth
-from pybstan.model.edges import spike_problems
 from pybstan.model.fitted import Fitted, group_of, open_fit, with_draws
 from pybstan.model.forgetting import remembered
 from pybstan.model.layout import Layout, lay_out
@@ -197,7 +196,7 @@ def _reweighted(
     }
     found = {"update": "reweighted", "k_hat": k_hat, "ess": fresh * kept, "fresh_ess": fresh}
     ample = fresh * kept >= AMPLE_ESS
-    problems = spike_problems(model, posterior) if ample else assess(model, groups, found).problems
+    problems = data_problems(model, posterior) if ample else assess(model, groups, found).problems
     return None if problems else Result(groups, found, problems)
 
 

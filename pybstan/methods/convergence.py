@@ -12,6 +12,7 @@ from arviz_stats.base import array_stats
 from pybstan.arrays import Array
 from pybstan.errors import listing
 from pybstan.model.edges import spike_problems
+from pybstan.model.far_rows import far_row_problems
 from pybstan.model.model import Model
 from pybstan.model.posterior import labelled_draws
 from pybstan.threads import warnings_lock
@@ -78,12 +79,17 @@ def assess(model: Model, groups: Mapping[str, xr.Dataset], details: Mapping[str,
         mixing.append(
             "With under 4 draws a chain, convergence cannot be judged. Ask for more draws."
         )
-    spikes = spike_problems(model, posterior)
-    problems = _approximation_problems(details) + sampler + mixing + spikes
+    of_data = data_problems(model, posterior)
+    problems = _approximation_problems(details) + sampler + mixing + of_data
     ess = table[["ess_bulk", "ess_tail", "ess_mean"]].min().min()
     # A short run fails the fixed thresholds by chance alone, and another attempt would too.
     slow = ess < min(MIN_ESS, total / 8) or table["r_hat"].max() > 1 + max(0.01, 10 / draws)
-    return Verdict(problems, bool(sampler or slow) and not spikes, float(ess))
+    return Verdict(problems, bool(sampler or slow) and not of_data, float(ess))
+
+
+def data_problems(model: Model, posterior: xr.Dataset) -> list[str]:
+    """Where a few rows have captured the posterior, which no more careful sampling can cure."""
+    return spike_problems(model, posterior) + far_row_problems(model, posterior)
 
 
 def _mixing_problems(table: pd.DataFrame, more: str) -> list[str]:

@@ -106,6 +106,18 @@ def test_a_miscoded_x_does_not_hold_the_t_in_the_least_squares_mode(method, prio
     assert_recovers(idata, {SLOPE: line.slope}, 1.5)
 
 
+@pytest.mark.parametrize("slope", [2, 0.6])
+def test_codes_in_x_that_the_t_cannot_set_aside_are_named(slope):
+    rng = np.random.default_rng(1)
+    x = rng.uniform(0, 4, 100)
+    data = table(np.r_[np.full(5, 9999), x[5:]], 20 + slope * x + rng.normal(size=100))
+    named = r'Far values of "x" in 5 of 100 rows \(index 0, 1, 2, 3, 4\).*missing="drop"'
+    with pytest.warns(pb.DiagnosticWarning, match=named):
+        assert not pb.diagnose(pb.fit("y ~ x", data, seed=1, **OPEN_T)).ok
+    blanked = sound_fit("y ~ x", data.replace(9999, np.nan), missing="drop", **OPEN_T)
+    assert_recovers(blanked, {SLOPE: slope}, 3)
+
+
 def test_a_far_x_that_agrees_with_the_line_is_not_set_aside():
     rng = np.random.default_rng(2)
     x = np.r_[999, rng.uniform(0, 4, 99)]
