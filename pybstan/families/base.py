@@ -77,6 +77,8 @@ class Parameter:
         A name that stands for this parameter and its like, such as every component's mean.
     takes_prior
         False where the sampled value is not the reported one, so a stated prior would mislead.
+    floor_if_wild
+        The least value that its default prior allows beside wild values of y.
     needs_data
         False where it is usual and harmless for the default prior alone to hold it.
     """
@@ -89,6 +91,7 @@ class Parameter:
     exceeds: str | None = None
     alias: str | None = None
     takes_prior: bool = True
+    floor_if_wild: float | None = None
     needs_data: bool = True
 
 

@@ -28,11 +28,15 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     return guesses | {"nu": nu}
 
 
+# A few codes would drag nu to about 0.6. Such a t is far more peaked than the other rows, and its
+# 90% intervals then cover 75% of the time.
+NU = replace(positive("nu"), floor_if_wild=2.0, needs_data=False)
+
 TRUNCATED_T = replace(
     TRUNCATED_NORMAL,
     name="truncated_t",
     program="truncated_t",
-    parameters=(MU, SIGMA, replace(positive("nu"), needs_data=False)),
+    parameters=(MU, SIGMA, NU),
     law=TruncatedT,
     guess=guess,
     averaged=(),

@@ -49,6 +49,8 @@ class PriorTerm:
         sd of such a sum of group effects.
     factor
         What multiplies the prior's scale.
+    floor
+        Where a default is cut off below, on the natural scale.
     """
 
     law: Prior
@@ -57,6 +59,7 @@ class PriorTerm:
     about: str | None = None
     terms: tuple[tuple[str, float], ...] = ()
     factor: PriorFactor | None = None
+    floor: float = -np.inf
 
 
 @dataclass(frozen=True)

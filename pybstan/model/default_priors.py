@@ -4,6 +4,7 @@ Their numbers are rounded to three digits of their scale, so that they are exact
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +16,9 @@ from pybstan.model.coordinates import PriorTerm, Scale
 from pybstan.model.design import INTERCEPT, GroupDesign
 from pybstan.model.edges import edge_labels, edge_levels, edges, within_edges
 from pybstan.model.leverage import spreads_and_weights
+from pybstan.model.m_estimate import has_wild_values
 from pybstan.model.model import Model
+from pybstan.model.pilot import Pilot
 from pybstan.model.prior_factor import Follows, PriorFactor
 from pybstan.model.priors import Prior, parse_prior
 from pybstan.model.stated import coefficient_label, group_prefix
@@ -39,6 +42,7 @@ def default_priors(
     centres: Mapping[str, Array],
     groups: list[tuple[str, GroupDesign, Array]],
     stated: Mapping[str, Prior],
+    pilot: Pilot,
 ) -> dict[str, PriorTerm]:
     """The default of every label but the correlations, from the reference rows.
 
@@ -48,6 +52,8 @@ def default_priors(
         For each parameter with coefficients, those that make its predictor its guess's centre.
     groups
         Each group term's parameter and design, and the matrix that standardises its columns.
+    pilot
+        The first parameter's.
     """
     weight = model.design_weight[: model.spec.reference_rows]
     combined = {
@@ -69,6 +75,11 @@ def default_priors(
             )
         else:
             priors[name] = _scalar_prior(name, guess, Scale(model.links[name].name))
+            if (floor := parameter.floor_if_wild) and has_wild_values(
+                model, pilot, guesses[location]
+            ):
+                about = f"{name}, at least {floor:g} beside wild values of y,"
+                priors[name] = replace(priors[name], about=about, floor=floor)
     for name, group, to_user in groups:
         own = factor if name == location else None
         priors |= _sd_priors(model, name, group, to_user, guesses[name], own)

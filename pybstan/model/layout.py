@@ -124,7 +124,7 @@ def lay_out(model: Model) -> Layout:
         for name, pilot in rough.pilots.items()
     }
     groups = [(name, group, to_user) for name, group, _, to_user in terms]
-    defaults = default_priors(model, rough.guesses, centres, groups, stated)
+    defaults = default_priors(model, rough.guesses, centres, groups, stated, rough.main)
     if count < len(model.table):
         rough = _rough_fit(model, bases, terms, np.ones(len(model.table)))
     check_noise(model, rough.guesses, rough.main, stated)

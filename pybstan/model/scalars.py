@@ -31,7 +31,8 @@ def scalar_coordinates(
         return _gaps(parameter, guess, step, defaults, stated, model)
     start = float(np.mean(guess.centre if guess.start is None else guess.start))
     scale = Scale(model.links[name].name)
-    ends = scale.values_within(*parameter.support)
+    low, high = parameter.support
+    ends = scale.values_within(low if name in stated else max(low, defaults[name].floor), high)
     one = Coordinate(name, scale, defaults[name], start, step, *ends)
     if name in stated:
         one = with_prior(one, stated[name], scale, None, model)

@@ -90,9 +90,18 @@ def test_wild_values_of_y_leave_the_ts_scale_to_the_rest(rows, wild):
     y = np.r_[np.full(wild, 9999), (20 + 2 * x + rng.normal(size=rows))[wild:]]
     idata = sound_fit("y ~ x", table(x, y), **OPEN_T)
     assert_recovers(idata, {"mu_coef[Intercept]": 20, SLOPE: 2}, 3)
-    # The wild values ask for a nu under 1, and such a t matches a normal's core at a smaller scale.
-    assert 0.2 < pb.summary(idata).loc["sigma", "mean"] < 1.2
+    assert_recovers(idata, {"sigma": 1}, 3)
     assert_quick(idata)
+
+
+def test_truly_heavy_tails_and_a_stated_prior_still_give_a_nu_under_two():
+    rng = np.random.default_rng(1)
+    idata = sound_fit("y ~ 1", {"y": rng.standard_cauchy(300)}, **OPEN_T)
+    assert_recovers(idata, {"nu": 1, "sigma": 1}, 3)
+    coded = {"y": np.r_[9999, rng.normal(size=30)]}
+    assert "at least 2" in pb.priors(sound_fit("y ~ 1", coded, **OPEN_T)).about["nu"]
+    stated = sound_fit("y ~ 1", coded, priors={"nu": "gamma(2, 0.1)"}, **OPEN_T)
+    assert stated.posterior["nu"].median() < 2
 
 
 @pytest.mark.parametrize("method", ["nuts", "laplace"])
