@@ -10,24 +10,20 @@ from scipy import special
 
 from pybstan.errors import InputError, listing
 from pybstan.model.fitted import with_draws
-from pybstan.model.leverage import FAR, spreads_and_weights
+from pybstan.model.leverage import VERY_FAR_WEIGHT, spreads_and_weights
 from pybstan.model.model import Model
 from pybstan.model.table import rows_named
 
-VERY_FAR = 15.0
-"""In spreads from a column's median."""
 CHANCE, LEAST_EXPLAINED = 1e-4, 0.02
 MOST_ROWS, MOST_DRAWS = 5000, 20
 
 
 def far_row_problems(model: Model, posterior: xr.Dataset) -> list[str]:
-    """A score test of whether the other rows' ranks still follow a column that has far values."""
+    """An F test of whether the other rows' ranks still follow a column that has far values."""
     design, weight = model.designs.get(model.family.parameters[0].name), model.likelihood_weight
     if not model.family.robust or design is None or not weight.any():
         return []
-    far = (spreads_and_weights(design, model.design_weight)[1] < (FAR / VERY_FAR) ** 4) & (
-        weight > 0
-    )
+    far = (spreads_and_weights(design, model.design_weight)[1] < VERY_FAR_WEIGHT) & (weight > 0)
     rows = model.observations
     rest = np.flatnonzero(~far & (weight > 0) & np.isfinite(rows.high - rows.low))
     # Without the censored rows, the rest would not be a fair sample of any x.
@@ -47,13 +43,14 @@ def far_row_problems(model: Model, posterior: xr.Dataset) -> list[str]:
     if not beyond.any():
         return []
     x = x[:, beyond] - np.average(x[:, beyond], axis=0, weights=weight)
-    root = np.sqrt(weight)
-    # Uniform ranks have variance 1 / 12.
-    scores = np.linalg.qr(x * root[:, None])[0].T @ (root * (rank - 0.5) * np.sqrt(12))
+    centred = np.sqrt(weight) * (rank - np.average(rank, weights=weight))
+    fitted = np.linalg.qr(x * np.sqrt(weight)[:, None])[0].T @ centred
+    explained = fitted @ fitted / (centred @ centred + 1e-300)
     # Repeats of a row say nothing more about whether the rows agree.
-    statistic = scores @ scores / max(1, weight @ weight / weight.sum())
-    slight = scores @ scores < LEAST_EXPLAINED * weight.sum()
-    if slight or special.chdtrc(beyond.sum(), statistic) > CHANCE:
+    spare = min(weight.sum(), weight.sum() ** 2 / (weight @ weight)) - beyond.sum() - 1
+    if spare < 1 or explained < LEAST_EXPLAINED:
+        return []
+    if special.betainc(spare / 2, beyond.sum() / 2, max(1 - explained, 0)) > CHANCE:
         return []
     names = listing([f'"{design.columns[j]}"' for j in np.flatnonzero(beyond)])
     return [

@@ -7,6 +7,8 @@ from pybstan.model.design import Design, GroupDesign
 
 FAR = 3.0
 """The distance from a column's median, in its spreads, past which a row has high leverage."""
+VERY_FAR_WEIGHT = (FAR / 15) ** 4
+"""The Mallows weight of a row that is 15 spreads out."""
 
 
 def _median_and_spread(x: Array, weight: Array) -> tuple[float, float]:

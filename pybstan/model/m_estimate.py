@@ -6,7 +6,7 @@ import numpy as np
 
 from pybstan.arrays import MAD_TO_SD, Array, weighted_median, weighted_quantile
 from pybstan.families.base import Guess
-from pybstan.model.leverage import spreads_and_weights
+from pybstan.model.leverage import VERY_FAR_WEIGHT, spreads_and_weights
 from pybstan.model.model import Model
 from pybstan.model.pilot import Pilot
 
@@ -28,15 +28,18 @@ def resistant_inputs(model: Model, pilot: Pilot, guess: Guess) -> tuple[Array, A
 
 
 def has_wild_values(model: Model, pilot: Pilot, guess: Guess) -> bool:
-    """Whether a few y lie very far out with no tail that leads to them, as codes do."""
+    """Whether a few y lie very far out with no tail that leads to them, as codes do.
+
+    Beside a far x the answer is no: only a small nu can set that row aside.
+    """
     working, mallows, measured = resistant_inputs(model, pilot, guess)
-    if not measured.any():
+    if not measured.any() or (mallows[measured > 0] < VERY_FAR_WEIGHT).any():
         return False
     size = np.abs(m_estimate(pilot, working, mallows, measured)[1])
     # The upper quartile of |residual| is 1.15 sds. In few rows, the median is too small.
-    sd, weight = weighted_quantile(size, measured, 0.75) / 1.15, measured * (mallows > 0.01)
-    wild = weight @ (size > WILD * sd)
-    tail = weight @ (size > TAIL * sd) - wild
+    sd = weighted_quantile(size, measured, 0.75) / 1.15
+    wild = measured @ (size > WILD * sd)
+    tail = measured @ (size > TAIL * sd) - wild
     spare = measured.sum() - pilot.columns.shape[1] - 1
     return bool(tail < wild <= MOST_WILD * spare and tail <= MOST_TAIL * measured.sum())
 

@@ -127,6 +127,15 @@ def test_codes_in_x_that_the_t_cannot_set_aside_are_named(slope):
     assert_recovers(blanked, {SLOPE: slope}, 3)
 
 
+def test_a_code_in_y_beside_one_in_x_on_few_rows():
+    trial = simulated("missing-value codes", "truncated_t", 5126)
+    assert len(trial.data) == 30 and trial.data.max().tolist() == [9999, 9999]
+    assert_recovers(sound_fit("y ~ x", trial.data, **OPEN_T), trial.truth)
+    # With nu held over 2 the flat line wins, and that must not pass.
+    with pytest.warns(pb.DiagnosticWarning, match='Far values of "x" in 1 of 30 rows'):
+        pb.fit("y ~ x", trial.data, priors={"nu": "constant(3)"}, seed=1, **OPEN_T)
+
+
 def test_a_far_x_that_agrees_with_the_line_is_not_set_aside():
     rng = np.random.default_rng(2)
     x = np.r_[999, rng.uniform(0, 4, 99)]
