@@ -25,15 +25,16 @@ def far_row_problems(model: Model, posterior: xr.Dataset) -> list[str]:
         return []
     far = (spreads_and_weights(design, model.design_weight)[1] < VERY_FAR_WEIGHT) & (weight > 0)
     rows = model.observations
-    rest = np.flatnonzero(~far & (weight > 0) & np.isfinite(rows.high - rows.low))
-    # Without the censored rows, the rest would not be a fair sample of any x.
-    if not far.any() or len(rest) < 0.95 * np.count_nonzero(weight[~far]) or not len(rest):
+    rest = np.flatnonzero(~far & (weight > 0))
+    if not far.any() or not len(rest):
         return []
     rest = rest[:: -(-len(rest) // MOST_ROWS)]
     # The fitted rows need no record, which only seeds the effects of new groups.
     fit = with_draws(model, None, posterior).thinned(MOST_DRAWS)  # type: ignore[arg-type]
     try:
-        rank = fit.law(fit.rows(), rest).cdf(rows.typical[rest]).mean(axis=0)
+        law = fit.law(fit.rows(), rest)
+        # A censored or rounded row takes its expected rank, whose mean is also 1/2 at any x.
+        rank = (law.cdf(rows.low[rest]) + law.cdf(rows.high[rest])).mean(axis=0) / 2
     except InputError:  # A link has left its range in rounding.
         return []
     x, weight = design.matrix[rest], weight[rest]

@@ -127,6 +127,18 @@ def test_codes_in_x_that_the_t_cannot_set_aside_are_named(slope):
     assert_recovers(blanked, {SLOPE: slope}, 3)
 
 
+@pytest.mark.parametrize("share", [0.2, 0.6])
+def test_codes_in_x_are_named_among_censored_rows_too(share):
+    rng = np.random.default_rng(1)
+    x = rng.uniform(0, 4, 100)
+    y = 20 + 2 * x + rng.normal(size=100)
+    limit = np.quantile(y, share)
+    data = table(np.r_[np.full(5, 9999), x[5:]], np.maximum(y, limit))
+    data["c"] = np.where(y < limit, "left", "none")
+    with pytest.warns(pb.DiagnosticWarning, match='Far values of "x" in 5 of 100 rows'):
+        pb.fit("y ~ x", data, censored="c", seed=1, **OPEN_T)
+
+
 def test_a_code_in_y_beside_one_in_x_on_few_rows():
     trial = simulated("missing-value codes", "truncated_t", 5126)
     assert len(trial.data) == 30 and trial.data.max().tolist() == [9999, 9999]
