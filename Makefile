@@ -7,14 +7,14 @@ READY := $(VENV)/.ready
 DEV := $(VENV)/.dev
 SEED ?= 1
 
-.PHONY: help setup test lint format check-install bench timings calibration methods robustness clean
+.PHONY: help setup test lint format check-install bench timings calibration methods robustness exports clean
 
 help:
 	@echo 'make demo         fit a real data set and write its report'
 	@echo 'make test         run the tests (lint, format and check-install go with it)'
 	@echo 'make fits         rebuild the worked examples (fit-NAME for one)'
 	@echo 'make paper        redraw the figures of Dedecius and Ettler'
-	@echo 'Long studies: bench, timings, calibration, methods, robustness'
+	@echo 'Long studies: bench, timings, calibration, methods, robustness, exports'
 
 $(READY): pyproject.toml
 	$(BASE_PYTHON) -m venv $(VENV)
@@ -35,6 +35,7 @@ lint: $(DEV)
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
+	$(VENV)/bin/lint-imports --no-cache
 
 format: $(DEV)
 	$(PYTHON) -m ruff format
@@ -73,6 +74,9 @@ robustness: $(DEV)
 	$(PYTHON) -m benchmarks.groups
 	$(PYTHON) -m benchmarks.random_models $(ARGS)
 	$(PYTHON) -m benchmarks.untidy $(UNTIDY_ARGS)
+
+exports: $(DEV) setup
+	$(PYTHON) -m pytest -q -n auto --maxprocesses 8 --dist worksteal -m matrix tests/export
 
 clean:
 	rm -rf output dist

@@ -10,8 +10,9 @@ import psutil
 
 import pybstan as pb
 from benchmarks.timing import simulate
-from pybstan.methods.target import open_target
-from pybstan.model.layout import lay_out
+from pybstan.engine.layout import lay_out
+from pybstan.engine.target import open_target
+from pybstan.model.definition import define
 from pybstan.model.model import prepare
 from pybstan.model.spec import checked_spec
 from pybstan.progress import progress_bar
@@ -55,7 +56,7 @@ def preparation(seed: int) -> str:
     def work() -> str:
         with (
             progress_bar(False) as bar,
-            open_target(lay_out(prepare(checked_spec(formula), data)), bar),
+            open_target(lay_out(define(prepare(checked_spec(formula), data))), bar),
         ):
             return "up to Stan's data file"
 

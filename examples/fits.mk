@@ -2,7 +2,7 @@
 
 FITS := beta beta_rectangular zero_inflated_beta one_inflated_beta zero_one_inflated_beta \
         truncated_normal ln3 nile expenditure beta_mixture
-PACKAGE_SOURCES := $(shell find pybstan stan_models -name '*.py' -o -name '*.stan' -o -name '*.mk' \
+PACKAGE_SOURCES := $(shell find pybstan stan_models -name '*.py' -o -name '*.stan' \
                                                     -o -name '*.html' -o -name '*.css')
 PAPER := $(foreach n,1 2 3 4 5 6 7 8,output/%/figure$(n).png) output/%/table1.csv
 outputs_of = $(foreach name,$(1),output/fits/$(name).nc output/fits/$(name).html)

@@ -7,20 +7,24 @@ from importlib import import_module
 
 from pybstan.errors import DiagnosticWarning, InputError, StanError
 
-_FUNCTIONS = {
-    "fit": "fitting",
-    "update": "updating",
-    "fit_many": "many",
-    "save": "storage",
-    "load": "storage",
-    "report": "reporting",
-} | dict.fromkeys(
-    (
-        *("summary", "priors", "diagnose", "predict", "simulate", "probability", "quantile"),
-        *("capability", "effects", "residuals", "membership", "loo", "compare"),
-    ),
-    "analysis",
-)
+_HOMES = {
+    "fitting": "fit",
+    "updating": "update",
+    "many": "fit_many",
+    "reporting": "report",
+    "results.storage": "save load",
+    "stan.export": "stan_code stan_data",
+    "analysis.comparison": "compare",
+    "analysis.components": "membership",
+    "analysis.contrasts": "effects",
+    "analysis.cross_validation": "loo",
+    "analysis.diagnosis": "diagnose",
+    "analysis.estimates": "priors summary",
+    "analysis.prediction": "predict simulate",
+    "analysis.risk": "capability probability quantile",
+    "analysis.scores": "residuals",
+}
+_FUNCTIONS = {name: module for module, names in _HOMES.items() for name in names.split()}
 _MODULES = ("datasets", "distributions", "plots")
 
 __all__ = ["DiagnosticWarning", "InputError", "StanError", *_FUNCTIONS, *_MODULES]

@@ -1,11 +1,14 @@
 """Array types, and the weighted statistics that several layers share."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+StanData = dict[str, Array | float]
 MAD_TO_SD = 1.4826
 """A normal's sd over its median absolute deviation (MAD)."""
 
@@ -31,3 +34,13 @@ def weighted_median(values: Array, weight: Array) -> float:
     return float(
         np.median(values) if np.ptp(weight) == 0 else weighted_quantile(values, weight, 0.5)
     )
+
+
+def distinct(columns: Iterable[Any], count: int) -> tuple[Array, Array]:
+    """The position of each distinct row's first occurrence, and which of them each row is."""
+    kind = np.zeros(count, np.int64)
+    for column in columns:
+        kind, cells = pd.factorize(kind * count + pd.factorize(column)[0])
+        if len(cells) == count:
+            return kind, kind
+    return np.unique(kind, return_index=True)[1], kind

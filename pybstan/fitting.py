@@ -11,18 +11,20 @@ from typing import Any
 
 import numpy as np
 
+from pybstan.engine.layout import Layout, lay_out
 from pybstan.errors import DiagnosticWarning, InputError, unknown
 from pybstan.limits import MAX_DRAW_CELLS
 from pybstan.methods import check_serves, method_named
 from pybstan.methods.base import Option, Request, Result
-from pybstan.methods.convergence import assess
-from pybstan.model.in_force import priors_in_force
-from pybstan.model.layout import Layout, lay_out
+from pybstan.model.definition import define
 from pybstan.model.model import prepare
-from pybstan.model.record import Run
-from pybstan.model.result import InferenceData, assemble
-from pybstan.model.spec import Bound, Spec, checked_spec
+from pybstan.model.spec import Spec, checked_spec
 from pybstan.progress import progress_bar
+from pybstan.results.convergence import assess
+from pybstan.results.fitted import InferenceData
+from pybstan.results.record import Run
+from pybstan.results.result import assemble
+from pybstan.table.response import Bound
 from pybstan.threads import filters_kept, one_blas_thread, warnings_lock
 
 MODEL_OPTIONS = ("components", "prior_only")
@@ -150,8 +152,8 @@ def checked_arguments(
     run = Run(
         method,
         checked_seed(seed),
-        Option(1000, "", limits=(1, 10**7)).checked("draws", draws),
-        Option(4, "", limits=(1, 256)).checked("chains", chains),
+        Option(1000, limits=(1, 10**7)).checked("draws", draws),
+        Option(4, limits=(1, 256)).checked("chains", chains),
         {
             name: known[name].checked(name, value)
             for name, value in options.items()
@@ -165,7 +167,7 @@ def checked_seed(seed: Any) -> int:
     return (
         secrets.randbelow(2**31)
         if seed is None
-        else Option(0, "", limits=(0, 2**64)).checked("seed", seed)
+        else Option(0, limits=(0, 2**64)).checked("seed", seed)
     )
 
 
@@ -174,7 +176,7 @@ def fit_checked(spec: Spec, run: Run, data: Any, progress: bool) -> tuple[Infere
     with one_blas_thread(), filters_kept():
         model = prepare(spec, data)
         check_serves(method_named(run.method), model)
-        layout = lay_out(model)
+        layout = lay_out(define(model))
         return finish(
             layout, run, draw_from(layout, run, np.random.default_rng(run.seed), progress)
         )
@@ -199,7 +201,8 @@ def finish(layout: Layout, run: Run, result: Result) -> tuple[InferenceData, lis
     if problems is None:
         problems = assess(layout.model, result.groups, result.details).problems
     run = replace(run, details=result.details, versions=_versions())
-    return assemble(layout.model, priors_in_force(layout), run, result.groups), problems
+    priors = list(layout.definition.priors.values())
+    return assemble(layout.model, priors, run, result.groups), problems
 
 
 def warn_of(problems: Sequence[str]) -> None:
@@ -212,5 +215,5 @@ def warn_of(problems: Sequence[str]) -> None:
 
 @cache
 def _versions() -> dict[str, str]:
-    packages = ("pybstan", "numpy", "scipy", "pandas", "arviz")
+    packages = ("pybstan", "numpy", "scipy", "pandas", "arviz", "cmdstanpy")
     return {"python": platform.python_version(), **{name: version(name) for name in packages}}

@@ -9,29 +9,29 @@ import pandas as pd
 import xarray as xr
 
 from pybstan.arrays import Array
+from pybstan.engine.layout import Layout, lay_out
 from pybstan.errors import InputError
 from pybstan.fitting import checked_seed, draw_from, finish, warn_of
 from pybstan.methods import method_named
 from pybstan.methods.base import Option, Result
-from pybstan.methods.convergence import assess, data_problems
 from pybstan.methods.importance import resample, smooth
-from pybstan.model.fitted import Fitted, group_of, open_fit, with_draws
+from pybstan.model.definition import define
 from pybstan.model.forgetting import remembered
-from pybstan.model.layout import Layout, lay_out
 from pybstan.model.model import Model, read_rows
-from pybstan.model.pointwise import log_likelihood
 from pybstan.model.posterior import SAMPLE_DIMS
-from pybstan.model.record import Run
-from pybstan.model.response import observe
-from pybstan.model.result import InferenceData, groups_of
-from pybstan.model.table import as_factor, as_frame
+from pybstan.model.terms.threshold import thresholds
+from pybstan.results.convergence import GOOD_K_HAT, assess, data_problems
+from pybstan.results.fitted import Fitted, InferenceData, group_of, groups_of, open_fit, with_draws
+from pybstan.results.pointwise import log_likelihood
+from pybstan.results.record import Run
+from pybstan.table.columns import as_factor, as_frame
+from pybstan.table.response import observe
 from pybstan.threads import filters_kept, one_blas_thread, warnings_lock
 
 PARTICLES, LOG_WEIGHT = "particles", "log_weight"
 """The group that keeps the draws behind a reweighted posterior, and their weights' variable."""
 MIN_KEPT = 0.4
 """The share of the draws' effective size that reweighting must keep."""
-MAX_K_HAT = 0.5
 AMPLE_ESS = 1000
 """Shuffled draws that are worth this many pass the checks of mixing, so those are not run."""
 RENEWED = (
@@ -87,7 +87,7 @@ def update(
             f"update takes forget=, seed= and progress=, not {', '.join(unknown_options)}=. "
             "To change the model, call pb.fit."
         )
-    forget = Option(1.0, "", float, (0.5, 1)).checked("forget", forget)
+    forget = Option(1.0, float, (0.5, 1)).checked("forget", forget)
     fit = open_fit(idata)
     if fit.model.spec.prior_only:
         raise InputError("A prior-only fit has no rows to add to. Fit without prior_only first.")
@@ -98,7 +98,7 @@ def update(
     with one_blas_thread(), filters_kept():
         model = _extended(fit.model, as_frame(rows, "rows"), forget)
         current = fit.record.has_current_priors
-        layout = lay_out(model if current and forget == 1 else remembered(model))
+        layout = lay_out(define(model if current and forget == 1 else remembered(model)))
         result = None
         if current and forget < 1:
             result = _moved(layout, run, rng, progress)
@@ -141,7 +141,7 @@ def _same_space(fit: Fitted, model: Model) -> bool:
         for group, before in zip(design.groups, fit.model.designs[name].groups, strict=True):
             if len(group.level_names) > len(before.level_names):
                 return False
-    if not any(parameter.edge for parameter in model.family.parameters):
+    if not thresholds(model):
         return True
     return bool(np.isfinite(_new_log_likelihood(fit, model, fit.posterior)).all())
 
@@ -179,7 +179,7 @@ def _reweighted(
     weight, k_hat = smooth(log_weight)
     picked, ess = resample(weight, fit.size, rng)
     kept = min(ess / fit.size, 1 / (weight @ weight) / len(weight))
-    if k_hat > MAX_K_HAT or kept < MIN_KEPT:
+    if k_hat > GOOD_K_HAT or kept < MIN_KEPT:
         return None
     shape = tuple(fit.posterior.sizes[dim] for dim in SAMPLE_DIMS)
     draws = with_draws(model, fit.record, pool).draws
@@ -205,7 +205,7 @@ def _moved(layout: Layout, run: Run, rng: np.random.Generator, progress: bool) -
         return None
     result = draw_from(layout, replace(run, method="metropolis", options={}), rng, progress)
     verdict = assess(layout.model, result.groups, result.details)
-    if verdict.problems or result.details["k_hat"] > MAX_K_HAT:
+    if verdict.problems or result.details["k_hat"] > GOOD_K_HAT:
         return None
     fresh = min(verdict.ess, run.chains * run.draws)
     return Result(result.groups, result.details | {"update": "moved", "fresh_ess": fresh}, [])

@@ -1,23 +1,68 @@
-// Beta-rectangular regression (Hahn 2008): uniform with probability theta, otherwise beta.
-// Parameters: mu, phi, theta. mu is the mean of the beta part only.
+// Beta-rectangular regression (Hahn 2008): a beta, with a uniform that takes the outliers.
+//
+//   share = (y - y_lower) / (y_upper - y_lower)
+//   share ~ theta * Uniform(0, 1) + (1 - theta) * Beta(mu * phi, (1 - mu) * phi)
+//   logit(mu) = mu_X * mu_coef
+//
+// mu is the mean of the beta part only: E[share] = theta / 2 + (1 - theta) * mu.
+//
+// The priors below suit data of unit scale. pb.stan_code writes a fit's own, with its terms.
 functions {
-#include "include/core.stan"
-#include "include/beta.stan"
-#include "include/mixture.stan"
+  real beta_rectangular_lpdf(real y, real mu, real phi, real theta, real y_lower, real y_upper) {
+    real width = y_upper - y_lower;
+    return log_mix(theta, 0, beta_proportion_lpdf((y - y_lower) / width | mu, phi)) - log(width);
+  }
 
-  real log_likelihood(int kind, data matrix y, data vector weight, array[] vector eta,
-                      array[] int used, array[] int link) {
-    int n = rows(y);
-    array[2] vector[n] joint;
-    joint[1] = broadcast(log_inverse_link_rest(own(eta, used, 3), link[3]), n)
-               + beta_rows(kind, y, own(eta, used, 1), link[1], natural(eta, used, link, 2));
-    joint[2] = broadcast(log_inverse_link(own(eta, used, 3), link[3]), n);
-    if (kind == exact()) {
-      joint[2] -= y[:, 3];
-    } else {
-      joint[2] += log_inv_logit(y[:, 2]) + log1m_inv_logit(y[:, 1]) + log1m_exp(y[:, 1] - y[:, 2]);
+  // log P(S <= x) for S ~ Beta(mu * phi, (1 - mu) * phi) and a low x, by the continued fraction
+  // DLMF 8.17.22. Stan's own beta_lcdf has no gradient at a precision of a few thousand.
+  real beta_tail(real x, real mu, real phi) {
+    real a = mu * phi, fraction = 1;
+    int m = 20;
+    while (square(m - 20) < phi) m += 1;
+    while (m >= 0) {
+      fraction = 1 - (a + m) * (phi + m) * x / ((a + 2 * m) * (a + 2 * m + 1) * fraction);
+      if (m > 0) fraction = 1 + m * (phi - a - m) * x / ((a + 2 * m - 1) * (a + 2 * m) * fraction);
+      m -= 1;
     }
-    return mix(y, weight, joint);
+    return beta_proportion_lpdf(x | mu, phi) + log(x * (1 - x) / (a * fraction));
+  }
+
+  // log P(low < S <= high), from the nearer tail.
+  real beta_interval(real low, real high, real mu, real phi) {
+    real middle = (mu * phi + 1) / (phi + 2), below = 0;
+    if (low > middle) return beta_interval(1 - high, 1 - low, 1 - mu, phi);
+    if (high < middle) below = beta_tail(high, mu, phi);
+    else if (high < 1) below = log1m_exp(beta_tail(1 - high, 1 - mu, phi));
+    return low <= 0 ? below : log_diff_exp(below, beta_tail(low, mu, phi));
+  }
+
+  // log P(low < Y <= high), which is the log-likelihood of a censored or rounded row.
+  real log_probability(real low, real high, real mu, real phi, real theta, real y_lower,
+                       real y_upper) {
+    real width = y_upper - y_lower;
+    real inside = beta_interval((low - y_lower) / width, (high - y_lower) / width, mu, phi);
+    return log_mix(theta, log((fmin(high, y_upper) - fmax(low, y_lower)) / width), inside);
   }
 }
-#include "include/regression.stan"
+data {
+  int<lower=1> N;  // Rows.
+  real y_lower;  // The bounds of y.
+  real<lower=y_lower> y_upper;
+  vector<lower=y_lower, upper=y_upper>[N] y;
+  int<lower=1> K;
+  matrix[N, K] mu_X;  // The design matrix: a column of ones, then the predictors.
+}
+parameters {
+  vector[K] mu_coef;
+  real<lower=0> phi;  // The precision.
+  real<lower=0, upper=1> theta;  // The outliers' share.
+}
+model {
+  vector[N] mu = inv_logit(mu_X * mu_coef);
+  mu_coef ~ student_t(4, 0, 2.5);
+  phi ~ lognormal(3, 3);
+  theta ~ beta(1, 4);
+  for (n in 1:N) {
+    y[n] ~ beta_rectangular(mu[n], phi, theta, y_lower, y_upper);
+  }
+}

@@ -1,30 +1,46 @@
-// Three-parameter lognormal regression: log(y - threshold) is normal(mu, sigma).
-// Parameters: mu, sigma, and the gap from the threshold up to the edge that the data set for it.
-// y's columns: the value, or an interval's ends, above that edge.
+// Three-parameter lognormal (LN3) regression.
+//
+//   log(y - threshold) ~ Normal(mu, sigma)
+//   mu = mu_X * mu_coef
+//
+// E[y] = threshold + exp(mu + sigma^2 / 2).
+//
+// The priors below suit data of unit scale. pb.stan_code writes a fit's own, with its terms.
 functions {
-#include "include/core.stan"
-#include "include/normal_tails.stan"
+  real ln3_lpdf(real y, real mu, real sigma, real threshold) {
+    return lognormal_lpdf(y - threshold | mu, sigma);
+  }
 
-  real log_likelihood(int kind, data matrix y, data vector weight, array[] vector eta,
-                      array[] int used, array[] int link) {
-    int n = rows(y);
-    vector[n] mu = broadcast(own(eta, used, 1), n);
-    vector[used[2]] sigma = natural(eta, used, link, 2);
-    vector[n] gap = broadcast(natural(eta, used, link, 3), n);
-    if (kind == interval()) {
-      vector[n] each;
-      for (i in 1:n) {
-        real low = y[i, 1] + gap[i] > 0 ? log(y[i, 1] + gap[i]) : negative_infinity();
-        real high = is_inf(y[i, 2]) ? y[i, 2] : log(y[i, 2] + gap[i]);
-        each[i] = log_normal_interval(mu[i], at(sigma, i), low, high);
-      }
-      return dot_product(weight, each);
-    }
-    vector[n] logged = log(y[:, 1] + gap);
-    vector[n] residual = logged - mu;
-    return -0.5 * weighted_squares(weight, residual, sigma) - dot_product(weight, logged)
-           - weighted_sum(weight, log_inverse_link(own(eta, used, 2), link[2]))
-           - 0.5 * log(2 * pi()) * sum(weight);
+  // log P(low < T <= high) for T ~ Normal(mu, sigma), from the nearer tail. An end may be infinite.
+  real normal_interval(real low, real high, real mu, real sigma) {
+    if (low > mu) return normal_interval(-high, -low, -mu, sigma);
+    real below = is_inf(high) ? 0 : normal_lcdf(high | mu, sigma);
+    return is_inf(low) ? below : log_diff_exp(below, normal_lcdf(low | mu, sigma));
+  }
+
+  // log P(low < Y <= high), which is the log-likelihood of a censored or rounded row.
+  real log_probability(real low, real high, real mu, real sigma, real threshold) {
+    real from = low > threshold ? log(low - threshold) : negative_infinity();
+    return normal_interval(from, is_inf(high) ? high : log(high - threshold), mu, sigma);
   }
 }
-#include "include/regression.stan"
+data {
+  int<lower=1> N;  // Rows.
+  vector[N] y;
+  int<lower=1> K;
+  matrix[N, K] mu_X;  // The design matrix: a column of ones, then the predictors.
+}
+parameters {
+  vector[K] mu_coef;
+  real<lower=0> sigma;
+  real<upper=min(y)> threshold;
+}
+model {
+  vector[N] mu = mu_X * mu_coef;
+  mu_coef ~ student_t(4, 0, 2.5);
+  sigma ~ student_t(4, 0, 1);
+  threshold ~ student_t(4, min(y), 2 * sqrt(N) * sd(y));
+  for (n in 1:N) {
+    y[n] ~ ln3(mu[n], sigma, threshold);
+  }
+}

@@ -1,28 +1,80 @@
-// Ordered beta regression (Kubinec 2023): one predictor sets the masses on both bounds and the
-// beta between them. Parameters: mu, phi, cut_lower, cut_upper.
+// Ordered beta regression (Kubinec 2023): one predictor for both bounds and the inside.
+//
+//   share = (y - y_lower) / (y_upper - y_lower)
+//   P(share = 0) = inv_logit(cut_lower - eta), P(share = 1) = inv_logit(eta - cut_upper)
+//   otherwise share ~ Beta(mu * phi, (1 - mu) * phi), where eta = logit(mu)
+//   logit(mu) = mu_X * mu_coef
+//
+// mu is the mean share between the bounds. A row on a bound has a probability, and not a density.
+//
+// The priors below suit data of unit scale. pb.stan_code writes a fit's own, with its terms.
 functions {
-#include "include/core.stan"
-#include "include/beta.stan"
-#include "include/masses.stan"
+  real ordered_beta_lpdf(real y, real eta, real phi, real cut_lower, real cut_upper, real y_lower,
+                         real y_upper) {
+    if (y == y_lower) return log_inv_logit(cut_lower - eta);
+    if (y == y_upper) return log_inv_logit(eta - cut_upper);
+    real width = y_upper - y_lower;
+    real mu = inv_logit(eta);
+    return log_inv_logit_diff(eta - cut_lower, eta - cut_upper)
+           + beta_proportion_lpdf((y - y_lower) / width | mu, phi) - log(width);
+  }
 
-  real log_likelihood(int kind, data matrix y, data vector weight, array[] vector eta,
-                      array[] int used, array[] int link) {
-    vector[used[1]] place = own(eta, used, 1);
-    vector[used[1]] below = eta[3, 1] - place;
-    vector[used[1]] above = place - eta[4, 1];
-    if (kind == at_lower()) return weighted_sum(weight, log_inverse_link(below, 3));
-    if (kind == at_upper()) return weighted_sum(weight, log_inverse_link(above, 3));
-    vector[used[2]] phi = natural(eta, used, link, 2);
-    // The difference of two logistic CDFs, as a product that cannot cancel.
-    vector[used[1]] log_inside = log1m_exp(eta[3, 1] - eta[4, 1])
-                                 - (log1p_exp(below) + log1p_exp(above));
-    if (kind == exact()) {
-      return weighted_sum(weight, log_inside) + beta_total(kind, y, weight, place, link[1], phi);
+  // log P(S <= x) for S ~ Beta(mu * phi, (1 - mu) * phi) and a low x, by the continued fraction
+  // DLMF 8.17.22. Stan's own beta_lcdf has no gradient at a precision of a few thousand.
+  real beta_tail(real x, real mu, real phi) {
+    real a = mu * phi, fraction = 1;
+    int m = 20;
+    while (square(m - 20) < phi) m += 1;
+    while (m >= 0) {
+      fraction = 1 - (a + m) * (phi + m) * x / ((a + 2 * m) * (a + 2 * m + 1) * fraction);
+      if (m > 0) fraction = 1 + m * (phi - a - m) * x / ((a + 2 * m - 1) * (a + 2 * m) * fraction);
+      m -= 1;
     }
-    vector[rows(y)] inside = broadcast(log_inside, rows(y))
-                             + beta_rows(kind, y, place, link[1], phi);
-    return intervals_with_masses(y, weight, inside, log_inverse_link(below, 3),
-                                 log_inverse_link(above, 3));
+    return beta_proportion_lpdf(x | mu, phi) + log(x * (1 - x) / (a * fraction));
+  }
+
+  // log P(low < S <= high), from the nearer tail.
+  real beta_interval(real low, real high, real mu, real phi) {
+    real middle = (mu * phi + 1) / (phi + 2), below = 0;
+    if (low > middle) return beta_interval(1 - high, 1 - low, 1 - mu, phi);
+    if (high < middle) below = beta_tail(high, mu, phi);
+    else if (high < 1) below = log1m_exp(beta_tail(1 - high, 1 - mu, phi));
+    return low <= 0 ? below : log_diff_exp(below, beta_tail(low, mu, phi));
+  }
+
+  // log P(low < Y <= high), which is the log-likelihood of a censored or rounded row.
+  real log_probability(real low, real high, real eta, real phi, real cut_lower, real cut_upper,
+                       real y_lower, real y_upper) {
+    real width = y_upper - y_lower;
+    real mu = inv_logit(eta);
+    real total = log_inv_logit_diff(eta - cut_lower, eta - cut_upper)
+                 + beta_interval((low - y_lower) / width, (high - y_lower) / width, mu, phi);
+    if (low < y_lower) total = log_sum_exp(total, log_inv_logit(cut_lower - eta));
+    if (high >= y_upper) total = log_sum_exp(total, log_inv_logit(eta - cut_upper));
+    return total;
   }
 }
-#include "include/regression.stan"
+data {
+  int<lower=1> N;  // Rows.
+  real y_lower;  // The bounds of y.
+  real<lower=y_lower> y_upper;
+  vector<lower=y_lower, upper=y_upper>[N] y;
+  int<lower=1> K;
+  matrix[N, K] mu_X;  // The design matrix: a column of ones, then the predictors.
+}
+parameters {
+  vector[K] mu_coef;
+  real<lower=0> phi;  // The precision.
+  real cut_lower;
+  real<lower=cut_lower> cut_upper;
+}
+model {
+  vector[N] eta = mu_X * mu_coef;
+  mu_coef ~ student_t(4, 0, 2.5);
+  phi ~ lognormal(3, 3);
+  cut_lower ~ student_t(4, -2, 2.5);
+  cut_upper ~ student_t(4, 2, 2.5);
+  for (n in 1:N) {
+    y[n] ~ ordered_beta(eta[n], phi, cut_lower, cut_upper, y_lower, y_upper);
+  }
+}

@@ -1,25 +1,44 @@
-// Triangular regression. Parameter: the mode's place in the range.
-// y's columns: share, 1 - share and log(upper - lower), or an interval's ends as shares.
+// Triangular regression.
+//
+//   share = (y - y_lower) / (y_upper - y_lower)
+//   share ~ Triangular(0, mode, 1), whose density rises in a line to 2 at the mode, and falls again
+//   logit(mode) = mode_X * mode_coef
+//
+// E[share] = (1 + mode) / 3.
+//
+// The priors below suit data of unit scale. pb.stan_code writes a fit's own, with its terms.
 functions {
-#include "include/core.stan"
+  real triangular_lpdf(real y, real mode, real y_lower, real y_upper) {
+    real width = y_upper - y_lower;
+    real share = (y - y_lower) / width;
+    return log(2 / width * (share < mode ? share / mode : (1 - share) / (1 - mode)));
+  }
 
-  real log_likelihood(int kind, data matrix y, data vector weight, array[] vector eta,
-                      array[] int used, array[] int link) {
-    int n = rows(y);
-    vector[used[1]] place = representable(own(eta, used, 1), link[1]);
-    vector[n] mode = broadcast(inverse_link(place, link[1]), n);
-    vector[n] rest = broadcast(inverse_link_rest(place, link[1]), n);
-    vector[n] each;
-    if (kind == exact()) {
-      for (i in 1:n) each[i] = y[i, 1] < mode[i] ? y[i, 1] / mode[i] : y[i, 2] / rest[i];
-      return dot_product(weight, log(each)) + dot_product(weight, log2() - y[:, 3]);
-    }
-    for (i in 1:n) {
-      real turn = fmin(fmax(mode[i], y[i, 1]), y[i, 2]);
-      each[i] = (turn - y[i, 1]) * (turn + y[i, 1]) / mode[i]
-                + (y[i, 2] - turn) * (2 - y[i, 2] - turn) / rest[i];
-    }
-    return dot_product(weight, log(each));
+  // log P(low < Y <= high), which is the log-likelihood of a censored or rounded row.
+  real log_probability(real low, real high, real mode, real y_lower, real y_upper) {
+    real width = y_upper - y_lower;
+    real from = fmax((low - y_lower) / width, 0);
+    real to = fmin((high - y_lower) / width, 1);
+    real turn = fmin(fmax(mode, from), to);
+    return log((square(turn) - square(from)) / mode
+               + (square(1 - turn) - square(1 - to)) / (1 - mode));
   }
 }
-#include "include/regression.stan"
+data {
+  int<lower=1> N;  // Rows.
+  real y_lower;  // The bounds of y.
+  real<lower=y_lower> y_upper;
+  vector<lower=y_lower, upper=y_upper>[N] y;
+  int<lower=1> K;
+  matrix[N, K] mode_X;  // The design matrix: a column of ones, then the predictors.
+}
+parameters {
+  vector[K] mode_coef;
+}
+model {
+  vector[N] mode = inv_logit(mode_X * mode_coef);
+  mode_coef ~ student_t(4, 0, 2.5);
+  for (n in 1:N) {
+    y[n] ~ triangular(mode[n], y_lower, y_upper);
+  }
+}

@@ -1,30 +1,46 @@
-// Normal regression cut to [lower, upper]. Parameters: mu, sigma.
-// y's columns: lower, upper, then the mean and variance of the values that share an exact row,
-// or an interval's ends.
+// Normal regression, truncated to the bounds of y.
+//
+//   y ~ Normal(mu, sigma), given that y_lower <= y <= y_upper
+//   mu = mu_X * mu_coef
+//
+// mu and sigma are the location and scale before truncation, so mu is not the mean of y.
+//
+// The priors below suit data of unit scale. pb.stan_code writes a fit's own, with its terms.
 functions {
-#include "include/core.stan"
-#include "include/normal_tails.stan"
-#include "include/normal_mass.stan"
+  // log P(low < T <= high) for T ~ Normal(mu, sigma), from the nearer tail. An end may be infinite.
+  real normal_interval(real low, real high, real mu, real sigma) {
+    if (low > mu) return normal_interval(-high, -low, -mu, sigma);
+    real below = is_inf(high) ? 0 : normal_lcdf(high | mu, sigma);
+    return is_inf(low) ? below : log_diff_exp(below, normal_lcdf(low | mu, sigma));
+  }
 
-  real log_likelihood(int kind, data matrix y, data vector weight, array[] vector eta,
-                      array[] int used, array[] int link) {
-    vector[used[1]] mu = natural(eta, used, link, 1);
-    vector[used[2]] sigma = natural(eta, used, link, 2);
-    real total = -log_kept(y[:, 1], y[:, 2], weight, mu, sigma);
-    if (kind == interval()) {
-      for (i in 1:rows(y)) {
-        total += weight[i] * log_normal_interval(at(mu, i), at(sigma, i), y[i, 3], y[i, 4]);
-      }
-      return total;
-    }
-    vector[rows(y)] residual = y[:, 3] - broadcast(mu, rows(y));
-    vector[used[2]] log_sigma = log_inverse_link(own(eta, used, 2), link[2]);
-    if (max(y[:, 4]) > 0) {
-      vector[used[2]] precision = inv_square(sigma);
-      total -= 0.5 * weighted_sum(weight .* y[:, 4], precision);
-    }
-    return total - 0.5 * weighted_squares(weight, residual, sigma)
-           - weighted_sum(weight, log_sigma) - 0.5 * log(2 * pi()) * sum(weight);
+  real truncated_normal_lpdf(real y, real mu, real sigma, real y_lower, real y_upper) {
+    return normal_lpdf(y | mu, sigma) - normal_interval(y_lower, y_upper, mu, sigma);
+  }
+
+  // log P(low < Y <= high), which is the log-likelihood of a censored or rounded row.
+  real log_probability(real low, real high, real mu, real sigma, real y_lower, real y_upper) {
+    return normal_interval(fmax(low, y_lower), fmin(high, y_upper), mu, sigma)
+           - normal_interval(y_lower, y_upper, mu, sigma);
   }
 }
-#include "include/regression.stan"
+data {
+  int<lower=1> N;  // Rows.
+  real y_lower;  // The bounds of y. Either may be infinite.
+  real<lower=y_lower> y_upper;
+  vector<lower=y_lower, upper=y_upper>[N] y;
+  int<lower=1> K;
+  matrix[N, K] mu_X;  // The design matrix: a column of ones, then the predictors.
+}
+parameters {
+  vector[K] mu_coef;
+  real<lower=0> sigma;
+}
+model {
+  vector[N] mu = mu_X * mu_coef;
+  mu_coef ~ student_t(4, 0, 2.5);
+  sigma ~ student_t(4, 0, 1);
+  for (n in 1:N) {
+    y[n] ~ truncated_normal(mu[n], sigma, y_lower, y_upper);
+  }
+}

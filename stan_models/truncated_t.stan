@@ -1,28 +1,50 @@
-// Student-t regression cut to [lower, upper]. Parameters: mu, sigma, nu.
-// y's columns: lower, upper, then the value or an interval's ends.
+// Student-t regression, truncated to the bounds of y.
+//
+//   y ~ StudentT(nu, mu, sigma), given that y_lower <= y <= y_upper
+//   mu = mu_X * mu_coef
+//
+// mu and sigma are the location and scale before truncation, so mu is not the mean of y.
+//
+// The priors below suit data of unit scale. pb.stan_code writes a fit's own, with its terms.
 functions {
-#include "include/core.stan"
-#include "include/student_mass.stan"
+  // log P(low < T <= high) for T ~ StudentT(nu, mu, sigma), from the nearer tail.
+  real student_t_interval(real low, real high, real nu, real mu, real sigma) {
+    if (low > mu) return student_t_interval(-high, -low, nu, -mu, sigma);
+    real below = is_inf(high) ? 0 : student_t_lcdf(high | nu, mu, sigma);
+    return is_inf(low) ? below : log_diff_exp(below, student_t_lcdf(low | nu, mu, sigma));
+  }
 
-  real log_likelihood(int kind, data matrix y, data vector weight, array[] vector eta,
-                      array[] int used, array[] int link) {
-    int n = rows(y);
-    vector[used[1]] location = natural(eta, used, link, 1);
-    vector[n] mu = broadcast(location, n);
-    vector[used[2]] sigma = natural(eta, used, link, 2);
-    // Past this nu the law is all but normal, and its tail's continued fraction is slow.
-    vector[used[3]] nu = fmin(natural(eta, used, link, 3), 1e5);
-    vector[used[3]] log_beta = lbeta(nu / 2, 0.5);
-    real total = -log_kept(y[:, 1], y[:, 2], weight, location, sigma, nu, log_beta);
-    if (kind == interval()) {
-      return total + log_kept(y[:, 3], y[:, 4], weight, location, sigma, nu, log_beta);
-    }
-    vector[used[3]] log_constant = log_beta + 0.5 * log(nu);
-    vector[used[3]] power = 0.5 * (nu + 1);
-    vector[used[2]] log_sigma = log(sigma);
-    vector[n] bulge = log1p(square((y[:, 3] - mu) ./ broadcast(sigma, n)) ./ broadcast(nu, n));
-    return total - weighted_sum(weight, log_constant) - weighted_sum(weight, log_sigma)
-           - dot_product(weight, broadcast(power, n) .* bulge);
+  real truncated_t_lpdf(real y, real mu, real sigma, real nu, real y_lower, real y_upper) {
+    return student_t_lpdf(y | nu, mu, sigma)
+           - student_t_interval(y_lower, y_upper, nu, mu, sigma);
+  }
+
+  // log P(low < Y <= high), which is the log-likelihood of a censored or rounded row.
+  real log_probability(real low, real high, real mu, real sigma, real nu, real y_lower,
+                       real y_upper) {
+    return student_t_interval(fmax(low, y_lower), fmin(high, y_upper), nu, mu, sigma)
+           - student_t_interval(y_lower, y_upper, nu, mu, sigma);
   }
 }
-#include "include/regression.stan"
+data {
+  int<lower=1> N;  // Rows.
+  real y_lower;  // The bounds of y. Either may be infinite.
+  real<lower=y_lower> y_upper;
+  vector<lower=y_lower, upper=y_upper>[N] y;
+  int<lower=1> K;
+  matrix[N, K] mu_X;  // The design matrix: a column of ones, then the predictors.
+}
+parameters {
+  vector[K] mu_coef;
+  real<lower=0> sigma;
+  real<lower=0> nu;  // The degrees of freedom.
+}
+model {
+  vector[N] mu = mu_X * mu_coef;
+  mu_coef ~ student_t(4, 0, 2.5);
+  sigma ~ student_t(4, 0, 1);
+  nu ~ gamma(2, 0.1);
+  for (n in 1:N) {
+    y[n] ~ truncated_t(mu[n], sigma, nu, y_lower, y_upper);
+  }
+}

@@ -1,17 +1,28 @@
-// A uniform law with unknown ends. Parameters: each end's gap beyond the edge that the data set.
-// y's columns: the distance between the edges, then an interval's ends above the lower edge.
+// A uniform distribution with unknown ends.
+//
+//   y ~ Uniform(y_lower, y_upper)
+//
+// The posterior calls the ends lower and upper, which are reserved words in Stan.
+//
+// The priors below suit data of unit scale. pb.stan_code writes a fit's own, with its terms.
 functions {
-#include "include/core.stan"
-
-  real log_likelihood(int kind, data matrix y, data vector weight, array[] vector eta,
-                      array[] int used, array[] int link) {
-    real low = -exp(eta[1, 1]);
-    real high = y[1, 1] + exp(eta[2, 1]);
-    real total = -sum(weight) * log(high - low);
-    if (kind == interval()) {
-      for (i in 1:rows(y)) total += weight[i] * log(fmin(y[i, 3], high) - fmax(y[i, 2], low));
-    }
-    return total;
+  // log P(low < Y <= high), which is the log-likelihood of a censored or rounded row.
+  real log_probability(real low, real high, real y_lower, real y_upper) {
+    return log((fmin(high, y_upper) - fmax(low, y_lower)) / (y_upper - y_lower));
   }
 }
-#include "include/regression.stan"
+data {
+  int<lower=1> N;  // Rows.
+  vector[N] y;
+}
+parameters {
+  real<upper=min(y)> y_lower;
+  real<lower=max(y)> y_upper;
+}
+model {
+  y_lower ~ student_t(4, min(y), 2 * sqrt(N) * sd(y));
+  y_upper ~ student_t(4, max(y), 2 * sqrt(N) * sd(y));
+  for (n in 1:N) {
+    y[n] ~ uniform(y_lower, y_upper);
+  }
+}

@@ -1,14 +1,16 @@
 """Fitting and comparing, with tolerances that come from Monte Carlo error."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
+from scipy import stats
 
 import pybstan as pb
-from pybstan.model.fitted import open_fit
 from pybstan.model.posterior import labelled_draws
+from pybstan.results.fitted import open_fit
 
 
 def sound_fit(formula, data, seed=1, **options):
@@ -18,10 +20,56 @@ def sound_fit(formula, data, seed=1, **options):
         return pb.fit(formula, data, seed=seed, progress=False, **options)
 
 
-def assert_recovers(idata, truth, sds=4):
-    table = pb.summary(idata).loc[list(truth)]
+def assert_recovers(idata, truth, sds=4, widest=2.0):
+    """The truth is within `sds` posterior sds, and the posterior is no wider than it should be."""
+    table = pb.summary(idata, prob=0.5).loc[list(truth)]
     distance = (table["mean"] - list(truth.values())).abs() / table["sd"]
     assert (distance < sds).all(), distance
+    # The quartiles, since a long tail is no fault.
+    width = (table["upper"] - table["lower"]) / 1.349 / standard_errors(idata)[list(truth)]
+    assert (width < widest).all(), width
+
+
+def standard_errors(idata):
+    """The standard errors of maximum likelihood, from the rows' scores at the posterior's median.
+
+    The scores come from the NumPy distributions, and not from Stan. Group effects add their prior's
+    precision. A group sd s has information 2 s^2 sum(1 / (s^2 + v)^2), with v a level's variance.
+    """
+    fit = open_fit(idata)
+    labels, draws = labelled_draws(fit.posterior)
+    middle, step = np.median(draws, axis=(1, 2)), 1e-3 * stats.iqr(draws, axis=(1, 2))
+    ends = np.cumsum([x[0].size for x in fit.draws.values()])
+    place = dict(zip(fit.draws, np.split(np.arange(len(labels)), ends[:-1]), strict=True))
+    steps = np.diag(step)
+    for name in (name for name in place if name.endswith("_coef")):
+        # Coefficients may be all but collinear, so they step along their principal axes.
+        own = fit.draws[name] - fit.draws[name].mean(axis=0)
+        _, sizes, axes = np.linalg.svd(own / (own.std(axis=0) + 1e-300), full_matrices=False)
+        steps[np.ix_(place[name], place[name])] = (
+            sizes[:, None] * axes * step[place[name]] / sizes[0]
+        )
+    points = middle + np.vstack([steps, -steps])
+    near = {name: points[:, place[name]].reshape(-1, *x.shape[1:]) for name, x in fit.draws.items()}
+    if weights := [name for name in near if name.startswith("weight")]:
+        total = sum(near[name] for name in weights)
+        near |= {name: near[name] / total for name in weights}
+    distribution = replace(fit, draws=near).distribution(fit.rows())
+    up, down = np.split(fit.model.observations.log_likelihood(distribution), 2)
+    counted = fit.model.likelihood_weight > 0
+    scores = (up[:, counted] - down[:, counted]) / 2  # Per step.
+    information = scores * fit.model.likelihood_weight[counted] @ scores.T
+    for term in fit.group_terms:
+        own, effects = (
+            place[term.variable],
+            place[f"{term.prefix}_effect"].reshape(-1, len(term.labels)),
+        )
+        level = information[effects, effects] / step[effects] ** 2
+        each = 2 * middle[own] ** 2 / (middle[own] ** 2 + 1 / level) ** 2
+        information[own, own] = each.sum(axis=0) * step[own] ** 2
+        information[effects, effects] += (step[effects] / middle[own]) ** 2
+    covariance = steps.T @ np.linalg.pinv(information, 1e-12) @ steps
+    return pd.Series(np.sqrt(np.diag(covariance)), labels)
 
 
 def assert_same_posterior(first, second, slack=0.0):

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import pybstan
+from pybstan.stan.toolchain import find
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -30,6 +31,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("CMDSTAN", str(find().path))
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "manual"})
     done = subprocess.run(
         ["sh", "-ec", "\n".join(blocks(page, "sh"))], capture_output=True, text=True

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import pybstan as pb
-from pybstan.methods import target
+from pybstan.engine import target
 
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame(

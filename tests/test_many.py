@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import pybstan as pb
 from pybstan.many.keys import file_stem
-from pybstan.model.record import read_record
+from pybstan.results.record import read_record
 from tests.cases import CASES
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybstan.DiagnosticWarning")

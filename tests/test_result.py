@@ -17,7 +17,7 @@ from scipy import stats
 from scipy.special import expit
 
 import pybstan as pb
-from pybstan.model.record import FORMAT_VERSION
+from pybstan.results.record import FORMAT_VERSION
 from tests.cases import CASES
 from tests.checks import sound_fit
 

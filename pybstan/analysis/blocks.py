@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from pybstan.arrays import Array
+from pybstan.arrays import Array, distinct
 from pybstan.progress import progress_bar
 from pybstan.stan.process import cores
 from pybstan.threads import one_blas_thread
@@ -17,14 +17,6 @@ T = TypeVar("T")
 CELLS = 2**16
 """Draws times rows in a block: few enough for its arrays to stay in the processor's cache."""
 MOST_THREADS = 8
-
-
-def distinct(columns: Iterable[Any], count: int) -> tuple[Array, Array]:
-    """The position of each distinct row's first occurrence, and which of them each row is."""
-    kind = np.zeros(count, np.int64)
-    for column in columns:
-        kind = pd.factorize(kind * count + pd.factorize(column)[0])[0]
-    return np.unique(kind, return_index=True)[1], kind
 
 
 def in_blocks(

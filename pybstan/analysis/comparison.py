@@ -12,12 +12,11 @@ from scipy import optimize
 from pybstan.analysis.cross_validation import check_scorable, cross_validate, standard_error
 from pybstan.analysis.options import known_options
 from pybstan.arrays import Array
-from pybstan.errors import InputError
+from pybstan.errors import InputError, advice
 from pybstan.families.base import Kind
-from pybstan.model.fitted import Fitted, open_fit
 from pybstan.model.model import Model
-from pybstan.model.result import InferenceData
-from pybstan.model.table import rows_named
+from pybstan.results.fitted import Fitted, InferenceData, open_fit
+from pybstan.table.columns import rows_named
 
 
 def is_named_fits(given: Any) -> bool:
@@ -60,7 +59,7 @@ def comparable(fits: Mapping[str, InferenceData]) -> dict[str, Fitted]:
     for name, fit in opened.items():
         check_scorable(fit, f'"{name}"')
         if difference := _difference(opened[first].model, fit.model):
-            raise InputError(f'"{first}" and "{name}" cannot be compared: {difference}')
+            raise InputError(f'"{first}" and "{name}" cannot be compared: ' + difference)
     return opened
 
 
@@ -69,29 +68,31 @@ def _difference(one: Model, other: Model) -> str | None:
     same_rows = "Fit both to the same rows, in the same order and units."
     dropped = one.spec.dropped or other.spec.dropped
     if dropped:
-        same_rows += ' With missing="drop", first remove the rows that either fit would lose.'
+        same_rows += advice(
+            " With {missing:drop}, first remove the rows that either fit would lose."
+        )
     if len(a.y) != len(b.y):
-        return f"they have different data, of {len(a.y):,} and {len(b.y):,} rows. {same_rows}"
+        return f"they have different data, of {len(a.y):,} and {len(b.y):,} rows. " + same_rows
     if dropped and one.spec.dropped == other.spec.dropped and not index.equals(other.table.index):
-        return f"they have different data, having dropped different rows. {same_rows}"
+        return "they have different data, having dropped different rows. " + same_rows
     censoring = (np.isinf(a.low) != np.isinf(b.low)) | (np.isinf(a.high) != np.isinf(b.high))
     for differs, what, way_out in (
         (a.y != b.y, "they have different data: y differs", same_rows),
-        (a.weight != b.weight, "their weights differ", "Give both the same weights=."),
-        (censoring, "their censoring differs", "Give both the same censored=."),
+        (a.weight != b.weight, "their weights differ", advice("Give both the same {weights}.")),
+        (censoring, "their censoring differs", advice("Give both the same {censored}.")),
         (
             (a.low != b.low) | (a.high != b.high),
             "their resolution differs",
-            "Give both the same resolution=.",
+            advice("Give both the same {resolution}."),
         ),
         (
             ((a.kind == Kind.EXACT) != (b.kind == Kind.EXACT)) & (a.weight > 0),
             "one has a point mass and the other a density",
-            "Give both y's rounding step as resolution=, so that both give probabilities.",
+            advice("Give both y's rounding step as {resolution}, so that both give probabilities."),
         ),
     ):
         if differs.any():
-            return f"{what} in {rows_named(index, differs)}. {way_out}"
+            return f"{what} in {rows_named(index, differs)}. " + way_out
     return None
 
 

@@ -10,11 +10,10 @@ from pybstan.analysis.query import Query
 from pybstan.arrays import Array
 from pybstan.errors import InputError
 from pybstan.families import FAMILIES
-from pybstan.model.fitted import open_fit
-from pybstan.model.laws import memberships
-from pybstan.model.response import observe
-from pybstan.model.result import InferenceData
-from pybstan.model.table import as_frame, checked_table
+from pybstan.model.predictive import memberships
+from pybstan.results.fitted import InferenceData, open_fit
+from pybstan.table.columns import as_frame, checked_table
+from pybstan.table.response import observe
 
 
 @known_options
@@ -52,6 +51,6 @@ def membership(idata: InferenceData, new: Any = None, *, progress: bool = True) 
         seen = observe(spec, model.family, table, model.response)
 
     def work(part: Array) -> list[Array]:
-        return list(memberships(seen.take(part), query.law(part))[1].mean(axis=0).T)
+        return list(memberships(seen.take(part), query.distribution(part))[1].mean(axis=0).T)
 
     return query.table(work, model.family.components, progress, (seen.low, seen.high))

@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pybstan.analysis.blocks import distinct, in_blocks, summarise
+from pybstan.analysis.blocks import in_blocks, summarise
 from pybstan.analysis.options import interval_ends, known_options, per_row
 from pybstan.analysis.query import Groups, Query, query_of
 from pybstan.analysis.slopes import either_side
-from pybstan.arrays import Array
+from pybstan.arrays import Array, distinct
 from pybstan.errors import InputError, unknown
-from pybstan.model.expressions import FACTOR_FUNCTIONS
-from pybstan.model.fitted import open_fit
+from pybstan.formula.expressions import FACTOR_FUNCTIONS
 from pybstan.model.model import Model
-from pybstan.model.result import InferenceData
-from pybstan.model.table import as_frame, label_of
+from pybstan.results.fitted import InferenceData, open_fit
+from pybstan.table.columns import as_frame, label_of
 
 
 @known_options
@@ -102,7 +101,7 @@ def _summed_change(before: Query, after: Query, weight: Array, progress: bool) -
 
     def work(part: Array) -> Array:
         with np.errstate(invalid="ignore"):
-            change = after.law(part).mean() - before.law(part).mean()
+            change = after.distribution(part).mean() - before.distribution(part).mean()
             return np.asarray((change * summed[kind[part]]).sum(axis=1))
 
     total = np.zeros(before.fit.size)

@@ -12,18 +12,17 @@ from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDData
 from scipy import special
 
-from pybstan.analysis.blocks import distinct, in_blocks
+from pybstan.analysis.blocks import in_blocks
 from pybstan.analysis.options import known_options
 from pybstan.analysis.query import Query
-from pybstan.arrays import Array, weighted_sd
+from pybstan.arrays import Array, distinct, weighted_sd
 from pybstan.errors import InputError
-from pybstan.methods.convergence import MAX_K_HAT
-from pybstan.model.edges import edge_levels, edges
-from pybstan.model.fitted import Fitted, open_fit
-from pybstan.model.pointwise import log_likelihood, row_labels
 from pybstan.model.posterior import labelled_draws
-from pybstan.model.result import InferenceData
-from pybstan.model.table import rows_named
+from pybstan.model.terms.threshold import thresholds
+from pybstan.results.convergence import MAX_K_HAT
+from pybstan.results.fitted import Fitted, InferenceData, open_fit
+from pybstan.results.pointwise import log_likelihood, row_labels
+from pybstan.table.columns import rows_named
 
 LEAST_DRAWS = 25
 # Older releases of arviz-stats have one class for every estimator, and newer ones a subclass each.
@@ -83,7 +82,10 @@ def cross_validate(fit: Fitted, progress: bool) -> tuple[ELPDData, list[str]]:
     elpd, within, k = found[:, kind]
 
     good_k, doubts = min(1 - 1 / np.log10(fit.size), MAX_K_HAT), []
-    limiting = _limiting_rows(fit)
+    limiting = np.any(
+        [np.zeros(len(fit.model.table)), *(t.limiting_rows(fit) for t in thresholds(fit.model))],
+        axis=0,
+    )
     if limiting.any():
         doubts.append(
             f"The range of y is estimated, and {rows_named(index, limiting)} alone set its edge. "
@@ -152,18 +154,3 @@ def _smoothed(log_lik: Array, efficiency: float) -> tuple[Array, Any]:
     # Tied weights have no tail to fit. They are harmless unless a few draws dominate.
     log_weights = special.log_softmax(-log_lik)
     return log_weights, 0.0 if np.exp(log_weights.max()) * len(log_lik) < 10 else np.inf
-
-
-def _limiting_rows(fit: Fitted) -> Array:
-    """The unrepeated extreme rows of the parameters that must lie beyond every y."""
-    model = fit.model
-    seen, limiting = model.observations, np.zeros(len(model.table), bool)
-    for parameter in model.family.parameters:
-        if parameter.edge:
-            levels = edge_levels(model, parameter)
-            edge = edges(model, parameter, len(levels))[levels]
-            on_edge = ((seen.high if parameter.edge < 0 else seen.low) == edge) & (seen.weight > 0)
-            alone = np.bincount(levels, seen.weight * on_edge) <= 1
-            draws = fit.draws.get(parameter.name, fit.draws.get(f"{parameter.name}_coef"))
-            limiting |= on_edge & (alone & (np.ptp(np.asarray(draws), axis=0) > 0))[levels]
-    return limiting

@@ -3,17 +3,13 @@
 import textwrap
 from dataclasses import dataclass, field
 
-import numpy as np
-import xarray as xr
-from arviz_stats.base import array_stats
-
 from pybstan.analysis.misfit import misfit_notes
 from pybstan.analysis.options import known_options
 from pybstan.analysis.prior_checks import prior_notes
-from pybstan.methods.convergence import assess, mixing_table
-from pybstan.model.fitted import Fitted, group_of, open_fit
+from pybstan.errors import advice
 from pybstan.model.posterior import SAMPLE_DIMS
-from pybstan.model.result import InferenceData
+from pybstan.results.convergence import assess
+from pybstan.results.fitted import InferenceData, group_of, open_fit
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,7 +69,7 @@ def diagnose(idata: InferenceData, *, progress: bool = True) -> Diagnosis:
     fit, stats = open_fit(idata), group_of(idata, "sample_stats")
     stats = stats.expand_dims([dim for dim in SAMPLE_DIMS if dim not in stats.dims])
     groups, spec = {"posterior": fit.posterior, "sample_stats": stats}, fit.model.spec
-    problems = assess(fit.model, groups, fit.record.run.details).problems
+    verdict = assess(fit.model, groups, fit.record.run.details)
     about_priors = [] if spec.prior_only else prior_notes(fit)
     if spec.prior_only:
         notes = ["The fit is prior-only: its draws show the priors, and have not seen y."]
@@ -82,27 +78,7 @@ def diagnose(idata: InferenceData, *, progress: bool = True) -> Diagnosis:
     if spec.dropped:
         given = spec.dropped + fit.model.rows_seen
         notes.append(
-            f'missing="drop" dropped {spec.dropped:,} of {given:,} '
+            advice("{missing:drop} dropped ") + f"{spec.dropped:,} of {given:,} "
             "rows. If values are missing for a reason tied to y, the estimates are biased."
         )
-    return Diagnosis(not problems, problems, notes, _checks(fit, stats), about_priors)
-
-
-def _checks(fit: Fitted, stats: xr.Dataset) -> dict[str, float]:
-    details = fit.record.run.details
-    mixing = mixing_table(fit.posterior, details)
-    checks = {
-        "max_r_hat": float(mixing["r_hat"].max()),
-        "min_ess": float(mixing[["ess_bulk", "ess_tail"]].min().min()),
-        "max_mc_error": float(mixing["ess_mean"].min() ** -0.5),
-    }
-    if "diverging" in stats:
-        checks["divergences"] = int(stats["diverging"].sum())
-        checks["tree_depth_hits"] = int((stats["tree_depth"] >= details["max_depth"]).sum())
-        if stats.sizes["draw"] > 10:
-            checks["min_bfmi"] = float(np.min(array_stats.bfmi(stats["energy"].values)))
-    if details.get("k_hat") is not None:
-        checks["k_hat"] = float(details["k_hat"])
-    if "acceptance_rate" in stats:
-        checks["acceptance_rate"] = float(stats["acceptance_rate"].mean())
-    return {name: value for name, value in checks.items() if not np.isnan(value)}
+    return Diagnosis(not verdict.problems, verdict.problems, notes, verdict.checks, about_priors)

@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 
 from pybstan.analysis.options import interval_ends, known_options
-from pybstan.methods.convergence import mixing_table
-from pybstan.model.fitted import open_fit
 from pybstan.model.posterior import labelled_draws
-from pybstan.model.record import read_record
-from pybstan.model.result import InferenceData
+from pybstan.results.convergence import mixing_table
+from pybstan.results.fitted import InferenceData, open_fit
+from pybstan.results.record import read_record
 
 
 @known_options

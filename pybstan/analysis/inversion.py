@@ -1,4 +1,4 @@
-"""Quantiles of averaged laws, which have a CDF but no inverse."""
+"""Quantiles of averaged distributions, which have a CDF but no inverse."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,18 +22,18 @@ class Level:
     def of(cls, below: float, above: float) -> "Level":
         return cls(min(below, above), above < below)
 
-    def quantile(self, law: Any) -> Array:
-        return np.asarray(law.isf(self.tail) if self.upper else law.ppf(self.tail))
+    def quantile(self, dist: Any) -> Array:
+        return np.asarray(dist.isf(self.tail) if self.upper else dist.ppf(self.tail))
 
-    def beyond(self, law: Any, y: Array) -> Array:
+    def beyond(self, dist: Any, y: Array) -> Array:
         """The probability of this level's tail, when it is cut at y."""
-        return np.asarray(law.sf(y) if self.upper else law.cdf(y))
+        return np.asarray(dist.sf(y) if self.upper else dist.cdf(y))
 
 
 def invert(beyond: Callable[[Array, Array], Array], level: Level, low: Array, high: Array) -> Array:
     """The smallest y in each [low, high] that reaches the level.
 
-    `beyond(y, positions)` is `Level.beyond` for the laws at some positions.
+    `beyond(y, positions)` is `Level.beyond` for the distributions at some positions.
     """
 
     def miss(y: Array, positions: Array) -> Array:

@@ -9,11 +9,11 @@ from scipy import special
 
 from pybstan.analysis.scores import normal_scores
 from pybstan.arrays import Array
-from pybstan.errors import listing
-from pybstan.families.base import POSITIVE, Family, Kind
-from pybstan.model.edges import ties_at_edge
-from pybstan.model.fitted import Fitted
+from pybstan.errors import advice
+from pybstan.families.base import Family, Kind
 from pybstan.model.model import Model
+from pybstan.model.terms.threshold import thresholds
+from pybstan.results.fitted import Fitted
 
 CHANCE = 0.005
 LEAST_ROWS = 20
@@ -24,6 +24,10 @@ LEAST_PILE = 0.005
 NEAR_BOUND = 0.01
 """The share of the range that counts as next to a bound."""
 LEAST_NEGATIVE = 0.001
+IF_ON_BOUND = advice(
+    "If y was rounded, give its step as {resolution}. If a sensor was at its limit, mark the rows "
+    "with {censored}."
+)
 
 
 def misfit_notes(fit: Fitted, progress: bool) -> list[str]:
@@ -35,7 +39,7 @@ def misfit_notes(fit: Fitted, progress: bool) -> list[str]:
         *_pile_up(few, upper=True),
         *_autocorrelation(scores[weight > 0], model.observations.y[weight > 0]),
         *_negative_values(few),
-        *_tied_minimum(model),
+        *(note for term in thresholds(model) for note in term.notes()),
     ]
 
 
@@ -54,8 +58,8 @@ def _try(family: Family, in_range: str, otherwise: str) -> str:
     other = in_range if family.bounds == "range" else otherwise
     better = "Look for a missing predictor or wrong values"
     if other != family.name:
-        better = f'Try family="{other}", or look for a missing predictor'
-    return f"{better}; compare shows which fit predicts better."
+        better = advice("Try {family}, or look for a missing predictor", family=other)
+    return better + "; compare shows which fit predicts better."
 
 
 def _shape(model: Model, scores: Array) -> list[str]:
@@ -72,19 +76,21 @@ def _shape(model: Model, scores: Array) -> list[str]:
             return [
                 f"The residuals are left-skewed (skewness {skew:.2f}): above its floor, family "
                 f'"{family.name}" is more skewed to the right than the data, so it does not suit '
-                'them. Try family="truncated_normal" with the same bound, or lower the floor.'
+                + advice(
+                    "them. Try {family:truncated_normal} with the same bound, or lower the floor."
+                )
             ]
         return [
             f"The data are left-skewed (residual skewness {skew:.2f}), and family "
             f'"{family.name}" can only be skewed to the right, so it does not suit them. Try '
-            'family="beta" or "truncated_normal" with an upper bound, or fit -y.'
+            + advice('{family:beta} or "truncated_normal" with an upper bound, or fit -y.')
         ]
     notes = []
     if skewed:
-        advice = _try(family, "beta_mixture", "ln3" if skew > 0 else "beta")
+        way_out = _try(family, "beta_mixture", "ln3" if skew > 0 else "beta")
         notes.append(
             f"The residuals are skewed to the {'right' if skew > 0 else 'left'} (skewness "
-            f"{skew:.2f}), so the shape is wrong and tail probabilities will be off. {advice}"
+            f"{skew:.2f}), so the shape is wrong and tail probabilities will be off. " + way_out
         )
     if tailed and kurtosis > 0:
         notes.append(
@@ -95,10 +101,10 @@ def _shape(model: Model, scores: Array) -> list[str]:
     elif tailed:
         notes.append(
             f"The residuals have light tails or two peaks (excess kurtosis {kurtosis:.2f}), so "
-            f"the shape is wrong. {_try(family, 'beta_mixture', 'beta')}"
+            "the shape is wrong. " + _try(family, "beta_mixture", "beta")
         )
     # A family with a parameter for its spread matches that of the data, whatever their shape.
-    fixed_spread = all(parameter.support != POSITIVE for parameter in family.parameters)
+    fixed_spread = family.dispersion is None
     if fixed_spread and abs(np.log(sd)) > max(0.1, 3 / np.sqrt(2 * len(scores))):
         notes.append(
             f"The residuals have sd {sd:.2f} instead of 1, so the shape is wrong: the data are "
@@ -113,7 +119,7 @@ def _mean_probability(fit: Fitted, low: Array | float, high: Array | float) -> f
     weight = fit.model.likelihood_weight
     part, count = np.unique(_even_picks(weight, 1000), return_counts=True)
     ends = (np.broadcast_to(end, len(weight))[part] for end in (low, high))
-    inside = np.exp(fit.law(fit.rows(), part).log_interval(*ends))
+    inside = np.exp(fit.distribution(fit.rows(), part).log_interval(*ends))
     return float(np.average(inside.mean(axis=0), weights=count))
 
 
@@ -150,8 +156,7 @@ def _pile_up(fit: Fitted, upper: bool) -> list[str]:
             return [
                 f'"{model.response}" piles up {where}: {count:,.0f} rows, where the model expects '
                 f"{expected:,.1f}. If that is a true mass on a bound, use an inflated family or "
-                '"ordered_beta". If y was rounded, give its step as resolution=. If a sensor was '
-                "at its limit, mark the rows with censored=."
+                '"ordered_beta". ' + IF_ON_BOUND
             ]
     return []
 
@@ -183,16 +188,5 @@ def _negative_values(fit: Fitted) -> list[str]:
         return []
     return [
         f'Every "{model.response}" is positive, but the model gives P(y < 0) = {share:.2g}. If y '
-        "cannot be negative, fit with bounds=(0, None)."
-    ]
-
-
-def _tied_minimum(model: Model) -> list[str]:
-    edges = [f"{edge:.12g}" for _, _, edge, _ in ties_at_edge(model)]
-    if not edges:
-        return []
-    return [
-        f'The smallest value of "{model.response}" is repeated ({listing(edges)}), which pulls '
-        "the threshold towards it. If y was rounded, give its step as resolution=; if that value "
-        "is a detection limit, use censored=."
+        + advice("cannot be negative, fit with {bounds}.", bounds=(0, None))
     ]

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from pybstan.arrays import Array
-from pybstan.errors import InputError, unknown
-from pybstan.model.fitted import Rows
-from pybstan.model.table import as_frame, checked_table, rows_named
+from pybstan.errors import InputError, about_option, unknown
+from pybstan.model.model import Rows
+from pybstan.table.columns import as_frame, checked_table, rows_named
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -45,7 +45,9 @@ def known_options(call: Callable[P, T]) -> Callable[P, T]:
 def number_between(name: str, value: Any, low: float, high: float, example: float) -> float:
     if not isinstance(value, Real) or not low < float(value) < high:
         where = f"between {low} and {high}" if high < np.inf else f"above {low}"
-        raise InputError(f"{name} must be one number {where}, such as {example}, not {value!r}.")
+        raise InputError(
+            about_option(name, f"must be one number {where}, such as {example}, not {value!r}.")
+        )
     return float(value)
 
 

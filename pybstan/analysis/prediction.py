@@ -15,9 +15,9 @@ from pybstan.analysis.options import interval_ends, known_options
 from pybstan.analysis.query import Groups, Query, ask, predictive_quantile
 from pybstan.arrays import Array
 from pybstan.distributions.elementwise import column
-from pybstan.model.pointwise import SEED_BLOCK, row_labels, simulated_block
 from pybstan.model.posterior import SAMPLE_DIMS
-from pybstan.model.result import InferenceData
+from pybstan.results.fitted import InferenceData
+from pybstan.results.pointwise import SEED_BLOCK, row_labels, simulated_block
 
 SIMULATIONS = 4000
 """The least number of simulated values behind a row's interval."""
@@ -80,7 +80,7 @@ def _predict_block(
 ) -> list[Array]:
     weights, means, point = [weight for weight, _ in models], [], np.zeros(len(part))
     for weight, query in models:
-        ordered = np.sort(query.law(part).mean(), axis=0)
+        ordered = np.sort(query.distribution(part).mean(), axis=0)
         means.append(np.broadcast_to(ordered, (len(ordered), len(part))))
         point += weight * point_value(ordered, query.mean_may_not_exist)
     pooled = _pooled(weights, means)
@@ -113,11 +113,11 @@ def _sorted_simulations(query: Query, part: Array) -> Array:
     fit, rng = query.fit, query.fit.generator("interval")
     repeats = -(-SIMULATIONS // fit.size)
     etas = query.drawn_predictors(part, lambda _: rng.standard_normal((repeats, fit.size, 1)))
-    law = fit.law(query.rows, part, etas)
+    dist = fit.distribution(query.rows, part, etas)
     start, values = rng.bit_generator.state, np.empty((len(part), repeats * fit.size))
     for i in range(len(part)):
         rng.bit_generator.state = start
-        values[i] = column(law, i).rvs((repeats, fit.size, 1), rng).ravel()
+        values[i] = column(dist, i).rvs((repeats, fit.size, 1), rng).ravel()
     values.sort()
     return values.T
 

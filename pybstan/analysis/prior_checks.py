@@ -10,9 +10,8 @@ from scipy import special
 
 from pybstan.arrays import Array
 from pybstan.errors import listing
-from pybstan.model.fitted import Fitted
-from pybstan.model.log_prior import PriorAtDraws, priors_at_draws
-from pybstan.model.stated import coefficient_label
+from pybstan.results.fitted import Fitted
+from pybstan.results.log_prior import PriorAtDraws, priors_at_draws
 
 CONFLICT_Z = 3.0
 """The distance between the prior's centre and the data's estimate, in their joint sds."""
@@ -56,10 +55,10 @@ def _in_full(items: list[str]) -> str:
 
 
 def _normal_scores(one: PriorAtDraws) -> Array:
-    law = one.law.law()
-    (low, high), (under, over) = law.cdf(one.support), law.sf(one.support)
+    dist = one.prior.distribution.frozen()
+    (low, high), (under, over) = dist.cdf(one.support), dist.sf(one.support)
     # Each tail is taken from its own side, where it keeps its digits.
-    below, above = law.cdf(one.quantity) - low, law.sf(one.quantity) - over
+    below, above = dist.cdf(one.quantity) - low, dist.sf(one.quantity) - over
     tail = np.minimum(below, above) / max(high - low, under - over, 1e-300)
     return np.asarray(np.sign(above - below) * special.ndtri(np.clip(tail, 1e-300, 0.5)))
 
@@ -68,8 +67,8 @@ def _is_held(one: PriorAtDraws, scores: Array) -> bool:
     """Whether the posterior is much like the prior, or runs out along a t's tail."""
     if scores.var() > HELD_VARIANCE:
         return True
-    tailed = one.law.location_scale is not None
-    return tailed and bool(one.law.log_density(one.quantity).std() > HELD_SWAY)
+    tailed = one.prior.distribution.location_scale is not None
+    return tailed and bool(one.prior.distribution.log_density(one.quantity).std() > HELD_SWAY)
 
 
 def _conflicts(fit: Fitted, one: PriorAtDraws, scores: Array) -> bool:
@@ -78,18 +77,26 @@ def _conflicts(fit: Fitted, one: PriorAtDraws, scores: Array) -> bool:
     If the likelihood of a score is N(x, s^2), the posterior has mean m = x / (1 + s^2) and variance
     v = s^2 / (1 + s^2), and x is m / sqrt(1 - v) prior predictive sds from zero.
     """
-    law, quantity = one.law.law(), one.quantity
-    ends = one.law.support if one.law.name in ("uniform", "triangular") else ()
+    dist, quantity = one.prior.distribution.frozen(), one.quantity
+    ends = (
+        one.prior.distribution.support
+        if one.prior.distribution.name in ("uniform", "triangular")
+        else ()
+    )
     walls = [end for end in ends if end != 0 or "_coef" in one.prior.label]
     # A likelihood that peaks well beyond a wall leaves an exponential, whose mean is its sd.
-    piled = 1.15 if one.law.name == "uniform" else 1.5
+    piled = 1.15 if one.prior.distribution.name == "uniform" else 1.5
     if scores.var() < 0.5 and any(
         abs(quantity.mean() - end) < piled * quantity.std() for end in walls
     ):
         return True
     # A vague prior has little mass under any small value, and yet does not disfavour it.
     centre = np.median(quantity)
-    if one.support[0] == 0 and centre < law.median() and law.pdf(centre) >= law.pdf(law.median()):
+    if (
+        one.support[0] == 0
+        and centre < dist.median()
+        and dist.pdf(centre) >= dist.pdf(dist.median())
+    ):
         return False
     error = 8 / fit.size
     learned = max(1 - scores.var(), 0) + np.sqrt(2 * error)
@@ -104,24 +111,19 @@ def _conditional_information(fit: Fitted, one: PriorAtDraws) -> float:
     That is at least 1 - v, which Monte Carlo error hides under a very narrow prior.
     """
     model, label = fit.model, one.prior.label
-    places: dict[str, tuple[str, int | None]] = {name: (name, None) for name in fit.scalars()}
-    for name, design in model.designs.items():
-        places |= {
-            coefficient_label(name, column): (f"{name}_coef", j)
-            for j, column in enumerate(design.columns)
-        }
-    if label not in places or model.family.derive:
+    term = next(term for term in fit.terms if label in term.labels)
+    if term in fit.group_terms or model.family.derive:
         return np.inf
-    name, j = places[label]
+    name, j = term.variable, None if label == term.variable else term.labels.index(label)
     draws = {key: np.median(x, axis=0)[None].repeat(3, axis=0) for key, x in fit.draws.items()}
     step = fit.draws[name][:, j].std() * np.array([-0.5, 0, 0.5])
     draws[name][:, j] += step if j is not None else step[:, None]
     rows, counted = model.observations, np.flatnonzero(model.likelihood_weight)
     try:
-        law = replace(fit, draws=draws).law(fit.rows(), counted)
+        dist = replace(fit, draws=draws).distribution(fit.rows(), counted)
     except ValueError:  # The medians are no valid set of parameters.
         return np.inf
     with np.errstate(all="ignore"):
-        total = rows.take(counted).log_likelihood(law) @ model.likelihood_weight[counted]
+        total = rows.take(counted).log_likelihood(dist) @ model.likelihood_weight[counted]
         curvature = 4 * abs(total @ [1, -2, 1])
     return float(curvature) if np.isfinite(curvature) else np.inf

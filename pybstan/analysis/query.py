@@ -12,26 +12,26 @@ from pybstan.analysis.inversion import Level, invert
 from pybstan.analysis.population import Population, group_spreads
 from pybstan.arrays import Array
 from pybstan.distributions import Distribution
-from pybstan.errors import unknown
-from pybstan.model.fitted import Fitted, Rows, open_fit
-from pybstan.model.result import InferenceData
+from pybstan.errors import advice, unknown
+from pybstan.model.model import Rows
+from pybstan.results.fitted import Fitted, InferenceData, open_fit
 
 Groups = Literal["average", "typical"] | None
 
 
 @dataclass(frozen=True)
 class Query:
-    """With `average`, each row's law is mixed over the distribution of the group effects."""
+    """With `average`, each row's distribution is mixed over that of the group effects."""
 
     fit: Fitted
     rows: Rows
     average: bool = False
 
-    def law(self, part: Array) -> Distribution | Population:
-        """Each draw's law at some row positions. Results broadcast to (draws, rows)."""
+    def distribution(self, part: Array) -> Distribution | Population:
+        """Each draw's distribution at some row positions. Results broadcast to (draws, rows)."""
         if self.average:
             return Population.of(self.fit, self.rows, part)
-        return self.fit.law(self.rows, part)
+        return self.fit.distribution(self.rows, part)
 
     def drawn_predictors(
         self, part: Array, noise: Callable[[tuple[int, ...]], Array]
@@ -43,7 +43,7 @@ class Query:
 
     @property
     def keys(self) -> list[Any]:
-        """The columns on which a row's law depends."""
+        """The columns on which a row's distribution depends."""
         model = self.fit.model
         names = [*model.predictors(self.rows.grouped), *model.spec.bound_columns]
         return [self.rows.table[name] for name in names]
@@ -66,7 +66,7 @@ class Query:
         progress: bool,
         limits: Sequence[Array] = (),
     ) -> pd.DataFrame:
-        """`work` on every row. It may depend on a row's law and on its `limits`."""
+        """`work` on every row. It may depend on a row's distribution and on its `limits`."""
         keys, index = [*self.keys, *limits], self.rows.table.index
         return row_table(work, columns, index, keys, self.step, columns[0], progress)
 
@@ -77,7 +77,7 @@ def ask(idata: InferenceData, new: Any, groups: Groups) -> Query:
 
 def query_of(fit: Fitted, new: Any, groups: Groups) -> Query:
     if groups is not None and not (isinstance(groups, str) and groups in ("average", "typical")):
-        raise unknown("value of groups=:", groups, ("average", "typical", None))
+        raise unknown(advice("value of {groups}:"), groups, ("average", "typical", None))
     rows = fit.rows(new, grouped=groups is None)
     has_groups = any(design.groups for design in rows.designs.values())
     return Query(fit, rows, groups == "average" and has_groups)
@@ -87,12 +87,14 @@ def predictive_quantile(models: Sequence[tuple[float, Query]], level: Level, par
     """The quantile of a new y: the inverse of the CDF averaged over draws and weighted models."""
     ends = []
     for _, query in models:
-        law = query.law(part)
-        around = law.bracket(level) if isinstance(law, Population) else (level.quantile(law),)
+        dist = query.distribution(part)
+        around = dist.bracket(level) if isinstance(dist, Population) else (level.quantile(dist),)
         ends += [np.broadcast_to(end, (query.fit.size, len(part))) for end in around]
 
     def beyond(y: Array, at: Array) -> Array:
-        tails = [w * level.beyond(query.law(part[at]), y).mean(axis=0) for w, query in models]
+        tails = [
+            w * level.beyond(query.distribution(part[at]), y).mean(axis=0) for w, query in models
+        ]
         return np.asarray(np.sum(tails, axis=0))
 
     pooled = np.concatenate(ends)

@@ -10,12 +10,12 @@ from pybstan.analysis.inversion import Level
 from pybstan.analysis.options import interval_ends, known_options, number_between, per_row
 from pybstan.analysis.query import Groups, Query, ask, predictive_quantile
 from pybstan.arrays import Array
-from pybstan.errors import InputError
-from pybstan.model.result import InferenceData
-from pybstan.model.table import rows_named
+from pybstan.errors import InputError, advice
+from pybstan.results.fitted import InferenceData
+from pybstan.table.columns import rows_named
 
 PPK_TAIL = 0.00135
-"""The tail beyond three sds of a normal law, which the percentile method takes for any law."""
+"""A normal's tail beyond three sds, which the percentile method takes for any distribution."""
 Limits = tuple[Array | None, Array | None]
 
 
@@ -27,7 +27,7 @@ def _limits(query: Query, new: Any, **given: Any) -> Limits:
         for name, value in given.items()
     )
     if low is None and high is None:
-        raise InputError(f"Give a limit in y's units: {first}=, {second}= or both.")
+        raise InputError(advice(f"Give a limit in y's units: {{{first}}}, {{{second}}} or both."))
     if low is not None and high is not None and (crossed := low > high).any():
         raise InputError(
             f"{first} is greater than {second} in {rows_named(query.rows.table.index, crossed)}. "
@@ -36,10 +36,10 @@ def _limits(query: Query, new: Any, **given: Any) -> Limits:
     return low, high
 
 
-def _outside(law: Any, limits: Limits, part: Array) -> Array:
+def _outside(dist: Any, limits: Limits, part: Array) -> Array:
     low, high = limits
-    below = 0 if low is None else law.prob_below(low[part])
-    above = 0 if high is None else law.sf(high[part])
+    below = 0 if low is None else dist.prob_below(low[part])
+    above = 0 if high is None else dist.sf(high[part])
     return np.asarray(np.minimum(below + above, 1))
 
 
@@ -75,7 +75,7 @@ def probability(
     limits = _limits(query, new, below=below, above=above)
 
     def work(part: Array) -> list[Array]:
-        return summarise(_outside(query.law(part), limits, part), ends)
+        return summarise(_outside(query.distribution(part), limits, part), ends)
 
     given = [limit for limit in limits if limit is not None]
     return query.table(work, ("probability", "lower", "upper"), progress, given)
@@ -115,7 +115,7 @@ def quantile(
     1400.0
     """
     if (q is None) == (return_period is None):
-        raise InputError("Give either q=, such as 0.99, or return_period=, such as 100.")
+        raise InputError(advice("Give either {q}, such as 0.99, or {return_period}, such as 100."))
     if return_period is None:
         q = number_between("q", q, 0, 1, 0.99)
         level = Level.of(q, 1 - q)
@@ -125,7 +125,7 @@ def quantile(
     ends, query = interval_ends(prob), ask(idata, new, groups)
 
     def work(part: Array) -> list[Array]:
-        point, *interval = summarise(level.quantile(query.law(part)), ends, median=True)
+        point, *interval = summarise(level.quantile(query.distribution(part)), ends, median=True)
         if predictive:
             point = predictive_quantile([(1.0, query)], level, part)
         return [point, *interval]
@@ -165,16 +165,16 @@ def capability(
     limits = _limits(query, new, lsl=lsl, usl=usl)
 
     def work(part: Array) -> list[Array]:
-        law = query.law(part)
-        median, sides = Level(0.5, False).quantile(law), []
+        dist = query.distribution(part)
+        median, sides = Level(0.5, False).quantile(dist), []
         for upper, limit in zip((False, True), limits, strict=True):
             if limit is not None:
                 room = limit[part] - median if upper else median - limit[part]
-                reach = np.abs(Level(PPK_TAIL, upper).quantile(law) - median)
+                reach = np.abs(Level(PPK_TAIL, upper).quantile(dist) - median)
                 # A point mass can hold both quantiles: that side then has no spread at all.
                 with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
                     sides.append(np.where((reach == 0) & (room == 0), np.inf, room / reach))
-        ppm = summarise(1e6 * _outside(law, limits, part), ends)
+        ppm = summarise(1e6 * _outside(dist, limits, part), ends)
         return ppm + summarise(np.min(sides, axis=0), ends, median=True)
 
     columns = [f"{name}{end}" for name in ("ppm", "ppk") for end in ("", "_lower", "_upper")]

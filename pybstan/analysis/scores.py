@@ -10,13 +10,12 @@ from pybstan.analysis.blocks import block_rows, in_blocks
 from pybstan.analysis.options import known_options
 from pybstan.arrays import Array
 from pybstan.families.base import Kind
-from pybstan.model.fitted import Fitted, open_fit
-from pybstan.model.result import InferenceData
+from pybstan.results.fitted import Fitted, InferenceData, open_fit
 
 
 @known_options
 def residuals(idata: InferenceData, *, progress: bool = True) -> pd.Series:
-    """Each fitted y's place in its predictive law, as a standard normal score.
+    """Each fitted y's place in its predictive distribution, as a standard normal score.
 
     A point mass, a censored value and a rounded value cover a range of places, from which one is
     drawn with the fit's seed. If the model is right, the residuals are close to standard normal.
@@ -41,7 +40,7 @@ def normal_scores(fit: Fitted, progress: bool) -> Array:
     blocks = in_blocks(work, np.arange(count), block_rows(fit.size), "residuals", progress)
     for part, found in blocks:
         scores[part] = found
-    # A y on the very end of a continuous law has no tail: it gets a place among the outermost.
+    # A y on the very end of a density has no tail: it gets a place among the outermost.
     outermost = -special.ndtri(place / (2 * count))
     return np.where(np.isinf(scores), np.sign(scores) * outermost, scores)
 
@@ -55,13 +54,13 @@ def _scores(fit: Fitted, place: Array, part: Array) -> Array:
 
 def _log_tail(fit: Fitted, part: Array, share: Array, upper: bool) -> Array:
     """The log probability beyond each row's observation, plus a share of the observation's own."""
-    seen, law = fit.model.observations.take(part), fit.law(fit.rows(), part)
-    tail = law.logsf(seen.high) if upper else law.logcdf(seen.low)
+    seen, dist = fit.model.observations.take(part), fit.distribution(fit.rows(), part)
+    tail = dist.logsf(seen.high) if upper else dist.logcdf(seen.low)
     with np.errstate(divide="ignore"):
         if not upper and (on_mass := np.isin(seen.kind, (Kind.AT_LOWER, Kind.AT_UPPER))).any():
-            inside = np.log1p(-law.mass(seen.y))
+            inside = np.log1p(-dist.mass(seen.y))
             tail = np.where(on_mass, np.where(seen.kind == Kind.AT_LOWER, -np.inf, inside), tail)
         if (spread := seen.kind != Kind.EXACT).any():
-            own = np.where(spread, seen.log_likelihood(law), -np.inf)
+            own = np.where(spread, seen.log_likelihood(dist), -np.inf)
             tail = np.logaddexp(tail, own + np.log(share))
         return np.asarray(np.minimum(special.logsumexp(tail, axis=0) - np.log(fit.size), 0))

@@ -8,11 +8,10 @@ import pandas as pd
 
 from pybstan.arrays import Array
 from pybstan.errors import InputError
-from pybstan.model.design import Design, build_design
-from pybstan.model.expressions import Scope
-from pybstan.model.fitted import Rows
-from pybstan.model.model import Model
-from pybstan.model.table import days, rows_named
+from pybstan.formula.design import Design, build_design
+from pybstan.formula.expressions import Scope
+from pybstan.model.model import Model, Rows
+from pybstan.table.columns import days, rows_named
 
 _MOVE = 1e-4
 """How far a row's design moves, as a share of the fitted range of its fastest column."""

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from pybstan.cli.arguments import parser
 from pybstan.cli.terminal import BAD_INPUT, FAILED, complain
-from pybstan.errors import DiagnosticWarning, InputError, StanError
+from pybstan.errors import DiagnosticWarning, InputError, StanError, message_of
 
 __all__ = ["main"]
 
@@ -38,14 +38,14 @@ def main(argv: Sequence[str] | None = None) -> int:
             sys.stdout.flush()
             return code
     except InputError as error:
-        complain(str(error))
+        complain(message_of(error))
         return BAD_INPUT
     except BrokenPipeError:
         # Python flushes standard output once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (StanError, OSError) as error:
-        complain(str(error))
+        complain(message_of(error))
     except MemoryError:
         complain("Out of memory. Use fewer rows, terms or draws.")
     except KeyboardInterrupt:

@@ -18,6 +18,7 @@ _FLAGS = {
     "priors": "--prior",
     "progress": "--no-progress",
     "q": "--quantile",
+    "surrogate": "--no-surrogate",
 }
 
 
@@ -109,6 +110,7 @@ _INFERENCE = {
     "warmup": _option("N", "nuts: warm-up iterations of Stan's own adaptation", int),
     "adapt_delta": _option("P", "nuts: target acceptance rate", float),
     "max_depth": _option("N", "nuts: largest tree depth", int),
+    "surrogate": _switch("nuts: always use the true log density", False),
     "algorithm": _option("meanfield|fullrank", "advi: the Gaussian to fit"),
     "iterations": _option("N", "advi, em: most iterations", int),
     "starts": _option("N", "em: starting points", int),
@@ -206,6 +208,10 @@ def parser() -> argparse.ArgumentParser:
     compare = command("compare", "Rank saved fits of the same rows by LOO.", "FIT FIT ... [--json]")
     compare.add_argument("fits", metavar="FIT", nargs="+", help="files from pybstan fit --out")
     _add(compare, "output", _JSON)
+
+    export = command("export", "Write a saved fit's Stan program and data.", "FIT --out DIR")
+    export.add_argument("fit", metavar="FIT", help="a file from pybstan fit --out")
+    _add(export, "output", {"out": _option("DIR", "for model.stan and data.json", required=True)})
 
     command("setup", "Find or install CmdStan, and compile every program.", "")
     return root

@@ -3,27 +3,21 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from pybstan.cli.files import TEXT, Reading
 from pybstan.errors import InputError, listing
-from pybstan.model.table import ColumnType, label_of, rows_named
+from pybstan.table.columns import ColumnType, label_of, rows_named
+from pybstan.table.text import reads_as
 
 _MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", "<na>")
 """Missing among numbers, dates and flags. Among labels, only an empty cell is."""
 _SPACES = "[ \u00a0\u202f\u2009]"
 _PADDED = "0[0-9]+"
 _ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T][0-9].*)?"
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE_LIKE = re.compile(
-    rf"(?:\d{{1,4}}([-/.]) ?\d{{1,2}}\1 ?\d{{1,4}}|\d{{1,2}}[-. ]+{_MONTH}[-., ]+\d{{2,4}}"
-    rf"|{_MONTH}\.? \d{{1,2}},? \d{{4}}|\d{{4}}年\d.*)(?:,?[ T]\d.*)?",
-    re.IGNORECASE,
-)
-_NUMBER_LIKE = re.compile(r"(?:USD|EUR|GBP|CHF)?\W*\d[\d.,:'’\s]*(?:[eE][-+]?\d+)?\D{0,10}")
 
 
 def typed(
@@ -88,18 +82,20 @@ def _kind_of(text: pd.Series, reading: Reading, stored_types: bool) -> ColumnTyp
     if counts.index.str.lower().isin(("true", "false")).all():
         return "flag"
 
-    def mostly(found: Iterable[object]) -> bool:
-        chosen = np.array([bool(one) for one in found])
+    reads = counts.index.map(reads_as)
+
+    def mostly(found: Any) -> bool:
+        chosen = np.asarray(found, bool)
         by_rows = not padded and 2 * counts[chosen].sum() >= counts.sum()
         return bool(2 * chosen.sum() > len(counts) or by_rows)
 
-    if mostly(map(_DATE_LIKE.fullmatch, counts.index)) and not (
+    if mostly(reads == "date") and not (
         reading.thousands == "." and counts.index.str.fullmatch(_number_pattern(reading)).all()
     ):
         return "date"
     if reading.date_format and mostly(_in_format(pd.Series(counts.index), reading).notna()):
         return "date"
-    if not mostly(map(_NUMBER_LIKE.fullmatch, counts.index)):
+    if not mostly(reads != "label"):
         return "label"
     if padded or stored_types:
         _refuse(

@@ -17,7 +17,7 @@ from python_calamine import CalamineError
 from pybstan.cli.terminal import complain
 from pybstan.errors import InputError, listing, unknown
 from pybstan.limits import MAX_CELLS, MAX_FILE_BYTES
-from pybstan.model.table import label_of
+from pybstan.table.columns import label_of
 
 TEXT = pd.StringDtype("pyarrow")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")

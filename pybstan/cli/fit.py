@@ -16,8 +16,8 @@ from pybstan.fitting import checked_arguments
 from pybstan.many import Fits
 from pybstan.many.folder import made_folder
 from pybstan.many.keys import Key, file_stem, key_text, parts_of
-from pybstan.model.record import read_record
-from pybstan.model.result import InferenceData
+from pybstan.results.fitted import InferenceData
+from pybstan.results.record import read_record
 
 
 def run(args: argparse.Namespace) -> int:
@@ -49,7 +49,7 @@ def _fit_groups(args: argparse.Namespace, table: pd.DataFrame, options: dict[str
     fits = pb.fit_many(args.formula, table, by=args.by, out=args.out, **options)
     if not fits:
         key, reason = next(iter(fits.failures.items()))
-        raise InputError(f'No group could be fitted. For "{key_text(key)}": {reason}')
+        raise InputError(f'No group could be fitted. For "{key_text(key)}": ' + reason)
     if args.report is not None:
         folder, limits = made_folder(args.report), given(args, "lsl", "usl")
         for key, idata in fits.items():

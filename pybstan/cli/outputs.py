@@ -12,7 +12,7 @@ import pandas as pd
 
 from pybstan.cli.cells import as_text
 from pybstan.errors import InputError
-from pybstan.storage import replacing
+from pybstan.results.storage import replacing
 
 
 def check_outputs(inputs: Iterable[str | None], *outputs: str | None, folder: bool = False) -> None:

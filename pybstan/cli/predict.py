@@ -12,9 +12,8 @@ from pybstan.cli.files import read_cells
 from pybstan.cli.outputs import as_csv, as_json, check_outputs, write
 from pybstan.cli.saved import exit_code, load_named
 from pybstan.cli.table import reading_of, typed_table
-from pybstan.model.fitted import open_fit
 from pybstan.model.model import Model
-from pybstan.model.result import InferenceData
+from pybstan.results.fitted import InferenceData, open_fit
 
 _ASKED_BY = {
     "probability": ("below", "above"),

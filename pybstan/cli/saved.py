@@ -6,9 +6,8 @@ from pathlib import Path
 import pybstan as pb
 from pybstan.cli.terminal import verdict_code
 from pybstan.errors import InputError
-from pybstan.methods.convergence import assess
-from pybstan.model.fitted import open_fit
-from pybstan.model.result import InferenceData, groups_of
+from pybstan.results.convergence import assess
+from pybstan.results.fitted import InferenceData, groups_of, open_fit
 
 
 def load_named(paths: Sequence[str]) -> dict[str, InferenceData]:

@@ -1,7 +1,6 @@
 """The table that a subcommand hands to the API: the columns in use, in their types."""
 
 import argparse
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
@@ -14,7 +13,7 @@ from pybstan.cli.files import Reading, header_advice, read_cells
 from pybstan.errors import InputError
 from pybstan.many.columns import columns_in_use
 from pybstan.model.spec import Spec
-from pybstan.model.table import ColumnType, column_of
+from pybstan.table.columns import ColumnType, column_of
 
 
 def reading_of(args: argparse.Namespace) -> Reading:
@@ -60,9 +59,10 @@ def _header_advice(cells: pd.DataFrame) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if not (found := re.match(r'Unknown column "(.*?)"\.', str(error))):
+        if (lacking := error.column) is None:
             raise
-        if alike := [name for name in cells if name.casefold() == found[1].casefold()]:
-            raise InputError(f'{found[0]} Letter case counts: write "{alike[0]}".') from None
+        if alike := [name for name in cells if name.casefold() == lacking.casefold()]:
+            way_out = f'Letter case counts: write "{alike[0]}".'
+            raise InputError(f'Unknown column "{lacking}". {way_out}') from None
         advice = header_advice(" ".join(cells.columns)) if cells.index.name == "line" else ""
         raise InputError(f"{error} {advice}".strip()) from None

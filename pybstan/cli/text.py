@@ -11,8 +11,8 @@ import pybstan as pb
 from pybstan.cli.terminal import with_flags
 from pybstan.many import Fits
 from pybstan.many.keys import key_text
-from pybstan.model.record import read_record
-from pybstan.model.result import InferenceData
+from pybstan.results.fitted import InferenceData
+from pybstan.results.record import read_record
 from pybstan.rounding import figure
 
 MOST_EFFECTS = 12
@@ -72,10 +72,14 @@ def many_text(fits: Fits) -> str:
         table, hidden = _abbreviated(pb.summary(fit))
         lines += ["", key_text(key), _estimates(table), *hidden]
     lines += ["", "lower and upper bound a 95% credible interval."] if fits else []
-    doubts = {key: " ".join(problems) for key, problems in fits.problems.items()}
+    doubts = {key: " ".join(map(with_flags, problems)) for key, problems in fits.problems.items()}
     for title, reasons in (("Not fitted", fits.failures), ("Not to be trusted", doubts)):
         if reasons:
-            lines += ["", f"{title}:", *_bullets(f"{key_text(k)}: {v}" for k, v in reasons.items())]
+            lines += [
+                "",
+                f"{title}:",
+                *_bullets(f"{key_text(k)}: " + v for k, v in reasons.items()),
+            ]
     passed, total = len(fits) - len(doubts), len(fits) + len(fits.failures)
     return "\n".join(
         [*lines, "", f"Verdict: {passed:,} of {total:,} groups passed the diagnostics."]

@@ -1,4 +1,4 @@
-"""What every law offers, and the checks of its parameters."""
+"""What every distribution offers, and the checks of its parameters."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -18,14 +18,14 @@ def _floats(name: str, values: object) -> Values:
 
 
 class Distribution(Parametric, ABC):
-    """A probability law whose parameters are numbers or arrays that broadcast together.
+    """A probability distribution whose parameters are numbers or arrays that broadcast together.
 
     Every method returns the broadcast shape of its arguments and the parameters, or a scalar if
     all are scalars. A missing `y` gives NaN. Invalid parameters raise `InputError`.
 
     Notes
     -----
-    A law implements the methods with a leading underscore. They receive float arrays, run with
+    A subclass implements the methods with a leading underscore. They receive float arrays, run with
     floating-point warnings off, and may return any shape that broadcasts to the full one.
 
     Examples
@@ -47,7 +47,7 @@ class Distribution(Parametric, ABC):
             self._check()
 
     def support(self) -> tuple[Values, Values]:
-        """The lower and upper ends of the support, as read-only arrays of the law's shape."""
+        """The ends of the support, as read-only arrays of the distribution's shape."""
         lower, upper = (np.broadcast_to(end, self.shape)[()] for end in self._support())
         return lower, upper
 
@@ -170,16 +170,16 @@ class Distribution(Parametric, ABC):
         return self._cdf(y)
 
     def _logcdf(self, y: Values) -> Values:
-        (lower, upper), law, p = self._support(), type(self), self._cdf(y)
-        result = refine(np.log(p), (p < TINY) & (y > lower), law._far_logcdf, self, y)
+        (lower, upper), dist, p = self._support(), type(self), self._cdf(y)
+        result = refine(np.log(p), (p < TINY) & (y > lower), dist._far_logcdf, self, y)
         near_one = (p > 1 - CANCELLED) & (y < upper)
-        return refine(result, near_one, lambda law, y: np.log1p(-law._sf(y)), self, y)
+        return refine(result, near_one, lambda dist, y: np.log1p(-dist._sf(y)), self, y)
 
     def _logsf(self, y: Values) -> Values:
-        (lower, upper), law, q = self._support(), type(self), self._sf(y)
-        result = refine(np.log(q), (q < TINY) & (y < upper), law._far_logsf, self, y)
+        (lower, upper), dist, q = self._support(), type(self), self._sf(y)
+        result = refine(np.log(q), (q < TINY) & (y < upper), dist._far_logsf, self, y)
         near_one = (q > 1 - CANCELLED) & (y >= lower)
-        return refine(result, near_one, lambda law, y: np.log1p(-law._cdf(y)), self, y)
+        return refine(result, near_one, lambda dist, y: np.log1p(-dist._cdf(y)), self, y)
 
     def _far_logcdf(self, y: Values) -> Values:
         return self._careful_interval(-np.inf, y)

@@ -1,4 +1,4 @@
-"""The beta law, by mean and precision, on any finite range."""
+"""The beta distribution, by mean and precision, on any finite range."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ _FLOOR = 1e-300
 
 @dataclass(frozen=True, eq=False)
 class Beta(Distribution):
-    """The beta law on the open interval (lower, upper).
+    """The beta distribution on the open interval (lower, upper).
 
     The share (y - lower) / (upper - lower) has shapes mu phi and (1 - mu) phi, so its mean is mu
     and its variance is mu (1 - mu) / (1 + phi) (Ferrari and Cribari-Neto 2004).
@@ -127,11 +127,11 @@ class Beta(Distribution):
         return log_integral(lambda step: self._log_density(below + step, above - step), b - a)
 
     def _tail_interval(self, a: Values, b: Values) -> Values:
-        def upper_tail(law: Beta, a: Values, b: Values) -> Values:
-            return _log_difference(law._logsf(a), law._logsf(b))
+        def upper_tail(dist: Beta, a: Values, b: Values) -> Values:
+            return _log_difference(dist._logsf(a), dist._logsf(b))
 
-        def lower_tail(law: Beta, start: Values, b: Values) -> Values:
-            return _log_difference(law._logcdf(b), start)
+        def lower_tail(dist: Beta, start: Values, b: Values) -> Values:
+            return _log_difference(dist._logcdf(b), start)
 
         start = self._logcdf(a)
         high = start > np.log(0.5)
@@ -153,7 +153,7 @@ class Beta(Distribution):
         return refine(y, lost, solve_quantile, self, p, q, start)
 
     def _shared_quantile(self, low: bool, tail: Values) -> Values | None:
-        """The distance from a bound at which one tail probability is reached, for many laws."""
+        """The distance from a bound at which one tail probability is reached, for many betas."""
 
         def log_share(odds: Values, log_phi: Values) -> Values:
             a, b = (np.exp(log_phi) * special.expit(sign * odds) for sign in (1, -1))

@@ -1,4 +1,4 @@
-"""The beta-rectangular law."""
+"""The beta-rectangular distribution."""
 
 from dataclasses import dataclass
 

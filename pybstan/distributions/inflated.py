@@ -1,6 +1,7 @@
-"""What the betas with point masses on their bounds share."""
+"""The betas with point masses on their bounds."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -101,3 +102,84 @@ class InflatedBeta(Distribution):
         between = inside * (at_lower * self.mu**2 + at_upper * (1 - self.mu) ** 2)
         spread = (self.upper - self.lower) ** 2 * (between + at_lower * at_upper)
         return inside * self._beta._var() + spread
+
+
+@dataclass(frozen=True, eq=False)
+class _OneMass(InflatedBeta):
+    mu: Values
+    phi: Values
+    theta: Values
+    lower: Values = 0.0
+    upper: Values = 1.0
+
+    def _check(self) -> None:
+        super()._check()
+        self._require_share(theta=self.theta)
+
+
+class ZeroInflatedBeta(_OneMass):
+    """`ZeroOneInflatedBeta` without `p`: exactly `lower` with probability `theta`.
+
+    The mean share is (1 - theta) mu.
+
+    Examples
+    --------
+    >>> float(ZeroInflatedBeta(mu=0.5, phi=10, theta=0.25).mass(0))
+    0.25
+    """
+
+    def _split(self) -> tuple[Values, Values, Values]:
+        return self.theta, 1 - self.theta, 0.0
+
+
+class OneInflatedBeta(_OneMass):
+    """`ZeroOneInflatedBeta` without `p`: exactly `upper` with probability `theta`.
+
+    The mean share is theta + (1 - theta) mu.
+
+    Examples
+    --------
+    >>> float(OneInflatedBeta(mu=0.5, phi=10, theta=0.25).mass(1))
+    0.25
+    """
+
+    def _split(self) -> tuple[Values, Values, Values]:
+        return 0.0, 1 - self.theta, self.theta
+
+
+@dataclass(frozen=True, eq=False)
+class ZeroOneInflatedBeta(InflatedBeta):
+    """Exactly on a bound with probability `theta`, and otherwise a beta.
+
+    The mean share is theta p + (1 - theta) mu (Ospina and Ferrari 2010).
+
+    Parameters
+    ----------
+    mu, phi : array_like
+        The beta part's mean, as a share of the range, and its precision.
+    theta : array_like
+        The probability of the two bounds together, in [0, 1].
+    p : array_like
+        The upper bound's share of `theta`, in [0, 1].
+    lower, upper : array_like
+        The finite ends of the support.
+
+    Examples
+    --------
+    >>> float(ZeroOneInflatedBeta(mu=0.5, phi=10, theta=0.25, p=0.5).mass(1))
+    0.125
+    """
+
+    mu: Values
+    phi: Values
+    theta: Values
+    p: Values
+    lower: Values = 0.0
+    upper: Values = 1.0
+
+    def _check(self) -> None:
+        super()._check()
+        self._require_share(theta=self.theta, p=self.p)
+
+    def _split(self) -> tuple[Values, Values, Values]:
+        return self.theta * (1 - self.p), 1 - self.theta, self.theta * self.p

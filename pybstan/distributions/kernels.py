@@ -1,4 +1,4 @@
-"""The standard normal and Student-t laws, in the terms that truncating them needs.
+"""The standard normal and Student-t distributions, in the terms that truncating them needs.
 
 Densities appear as ratios to the density f(z) at a nearby point z >= 0. These stay exact far out in
 a tail, where log f(z) itself is too large for a difference of two to keep any digits.
@@ -21,7 +21,7 @@ _MANY = 8000
 
 
 class Kernel(Parametric, ABC):
-    """A law that is symmetric about its one mode at 0."""
+    """A distribution that is symmetric about its one mode at 0."""
 
     @abstractmethod
     def logpdf(self, z: Values) -> Values:
@@ -72,7 +72,7 @@ class Kernel(Parametric, ABC):
 
 @dataclass(frozen=True, eq=False)
 class Normal(Kernel):
-    """The standard normal law."""
+    """The standard normal distribution."""
 
     def logpdf(self, z: Values) -> Values:
         return -0.5 * z * z - LOG_ROOT_2PI
@@ -104,7 +104,7 @@ class Normal(Kernel):
 
 @dataclass(frozen=True, eq=False)
 class Student(Kernel):
-    """Student's t law with `nu` degrees of freedom."""
+    """Student's t distribution with `nu` degrees of freedom."""
 
     nu: Values
 

@@ -1,4 +1,4 @@
-"""The three-parameter lognormal law."""
+"""The three-parameter lognormal distribution."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from pybstan.distributions.kernels import Normal
 
 @dataclass(frozen=True, eq=False)
 class LN3(Distribution):
-    """The law of y > threshold for which log(y - threshold) is normal.
+    """The distribution of y > threshold for which log(y - threshold) is normal.
 
     Its mean is threshold + exp(mu + sigma^2 / 2), and its median is threshold + exp(mu).
 

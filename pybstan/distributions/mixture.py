@@ -1,4 +1,4 @@
-"""What mixtures of continuous laws on one range share."""
+"""What mixtures of continuous distributions on one range share."""
 
 from abc import abstractmethod
 from functools import reduce
@@ -12,32 +12,34 @@ from pybstan.distributions.quantiles import solve_quantile
 
 
 class Mixture(Distribution):
-    """A weighted sum of continuous laws that have the same finite support."""
+    """A weighted sum of continuous distributions that have the same finite support."""
 
     @abstractmethod
     def components(self) -> list[tuple[Values, Distribution]]:
-        """The weight and the law of each component."""
+        """The weight and the distribution of each component."""
 
     @cached
     def _parts(self) -> list[tuple[Values, Distribution]]:
         return self.components()
 
     def _logpdf(self, y: Values) -> Values:
-        return reduce(np.logaddexp, (np.log(w) + law._logpdf(y) for w, law in self._parts))
+        return reduce(np.logaddexp, (np.log(w) + dist._logpdf(y) for w, dist in self._parts))
 
     def _cdf(self, y: Values) -> Values:
-        total = sum(w * law._cdf(y) for w, law in self._parts)
+        total = sum(w * dist._cdf(y) for w, dist in self._parts)
         return np.where(y >= self._support()[1], 1.0, np.minimum(total, 1))
 
     def _sf(self, y: Values) -> Values:
-        total = sum(w * law._sf(y) for w, law in self._parts)
+        total = sum(w * dist._sf(y) for w, dist in self._parts)
         return np.where(y <= self._support()[0], 1.0, np.minimum(total, 1))
 
     def _careful_interval(self, a: Values, b: Values) -> Values:
-        return reduce(np.logaddexp, (np.log(w) + law._log_interval(a, b) for w, law in self._parts))
+        return reduce(
+            np.logaddexp, (np.log(w) + dist._log_interval(a, b) for w, dist in self._parts)
+        )
 
     def _invert(self, p: Values, q: Values) -> Values:
-        # Start from the logit-normal law with about the same mean and variance.
+        # Start from the logit-normal distribution with about the same mean and variance.
         lower, upper = self._support()
         below, above = self._mean() - lower, upper - self._mean()
         spread = np.sqrt(self._var()) * (1 / below + 1 / above)
@@ -46,18 +48,18 @@ class Mixture(Distribution):
         return solve_quantile(self, p, q, start)
 
     def _rvs(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Values:
-        def draw(law: Distribution, chosen: Values) -> Values:
-            return law._rvs(rng, chosen.shape)
+        def draw(dist: Distribution, chosen: Values) -> Values:
+            return dist._rvs(rng, chosen.shape)
 
         left, result = rng.random(shape), np.empty(shape)
-        for weight, law in self._parts[:-1]:
-            result = refine(result, (left >= 0) & (left < weight), draw, law, left)
+        for weight, dist in self._parts[:-1]:
+            result = refine(result, (left >= 0) & (left < weight), draw, dist, left)
             left = left - weight
         return refine(result, left >= 0, draw, self._parts[-1][1], left)
 
     def _mean(self) -> Values:
-        return sum(w * law._mean() for w, law in self._parts)
+        return sum(w * dist._mean() for w, dist in self._parts)
 
     def _var(self) -> Values:
         mean = self._mean()
-        return sum(w * (law._var() + (law._mean() - mean) ** 2) for w, law in self._parts)
+        return sum(w * (dist._var() + (dist._mean() - mean) ** 2) for w, dist in self._parts)

@@ -1,4 +1,4 @@
-"""The ordered beta law."""
+"""The ordered beta distribution."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The triangular law."""
+"""The triangular distribution."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from pybstan.distributions.elementwise import Values
 
 @dataclass(frozen=True, eq=False)
 class Triangular(Distribution):
-    """The law whose density rises in a line from `lower` to `mode` and falls to `upper`.
+    """The distribution whose density rises in a line from `lower` to `mode` and falls to `upper`.
 
     Its mean is (lower + mode + upper) / 3.
 

@@ -16,7 +16,7 @@ _MOST_TRIES = 16
 
 
 class Truncated(Distribution):
-    """The law of mu + sigma Z, for a symmetric Z, given that it lies in [lower, upper].
+    """The distribution of mu + sigma Z, for a symmetric Z, given that it lies in [lower, upper].
 
     The quick formulas are differences of Z's tails. The careful ones measure everything from the
     mode, which is the point of the support nearest to mu.
@@ -69,7 +69,7 @@ class Truncated(Distribution):
     def _log_total(self) -> Values:
         """The log of the kept probability over Z's density at the mode."""
         result = np.log(self._kept) - self._kernel.logpdf(self._depth)
-        return refine(result, np.isnan(result), lambda law: law._log_area(-np.inf, np.inf), self)
+        return refine(result, np.isnan(result), lambda dist: dist._log_area(-np.inf, np.inf), self)
 
     def _log_height(self, y: Values) -> Values:
         """The log of the density at y over that at the mode."""
@@ -101,13 +101,13 @@ class Truncated(Distribution):
     def _cdf(self, y: Values) -> Values:
         p, lost = self._from_bound(y, self.lower, self._tails[0])
         return refine(
-            p + (y >= self.upper), lost, lambda law, y: np.exp(law._far_logcdf(y)), self, y
+            p + (y >= self.upper), lost, lambda dist, y: np.exp(dist._far_logcdf(y)), self, y
         )
 
     def _sf(self, y: Values) -> Values:
         q, lost = self._from_bound(y, self.upper, self._tails[1])
         return refine(
-            q + (y <= self.lower), lost, lambda law, y: np.exp(law._far_logsf(y)), self, y
+            q + (y <= self.lower), lost, lambda dist, y: np.exp(dist._far_logsf(y)), self, y
         )
 
     def _invert(self, p: Values, q: Values) -> Values:
@@ -121,7 +121,7 @@ class Truncated(Distribution):
         return refine(y, ~exact, Truncated._solve, self, p, q)
 
     def _solve(self, p: Values, q: Values) -> Values:
-        """Quantiles by Newton's method, from those of an exponential law cut to the support."""
+        """Quantiles by Newton's method, from those of an exponential cut to the support."""
         scale = self.sigma * self._kernel.extent(self._depth)[0]
         falling = self._mode - self.lower < self.upper - self._mode
         near, far = np.where(falling, p, q), np.where(falling, q, p)
@@ -140,10 +140,10 @@ class Truncated(Distribution):
         outside = ~inside.any(axis=0)
         retry = tries < _MOST_TRIES and 2 * np.count_nonzero(outside) < np.size(y)
 
-        def redraw(law: Truncated, y: Values) -> Values:
+        def redraw(dist: Truncated, y: Values) -> Values:
             if retry:
-                return law._rvs(rng, y.shape, 4 * tries)
-            return Distribution._rvs(law, rng, y.shape)
+                return dist._rvs(rng, y.shape, 4 * tries)
+            return Distribution._rvs(dist, rng, y.shape)
 
         return refine(y, outside, redraw, self, y)
 
@@ -160,7 +160,7 @@ class Truncated(Distribution):
         shift = self._standard_mean()
         lost = ~(np.abs(shift) > (1 + CANCELLED) * self._depth) & (self._depth > 0)
         lost = lost | np.isnan(shift)
-        mean = refine(self.mu + self.sigma * shift, lost, lambda law: law._moments()[0], self)
+        mean = refine(self.mu + self.sigma * shift, lost, lambda dist: dist._moments()[0], self)
         return np.clip(mean, self.lower, self.upper)
 
     def _var(self) -> Values:
@@ -171,7 +171,7 @@ class Truncated(Distribution):
         terms = [*self._kernel.second_moment(ends), -(self._standard_mean() ** 2)]
         variance = sum(terms)
         lost = ~(variance > CANCELLED * sum(np.abs(term) for term in terms))
-        return refine(self.sigma**2 * variance, lost, lambda law: law._moments()[1], self)
+        return refine(self.sigma**2 * variance, lost, lambda dist: dist._moments()[1], self)
 
     def _moments(self) -> tuple[Values, Values]:
         """The mean and variance by quadrature, on a log scale of the distance from the mode."""

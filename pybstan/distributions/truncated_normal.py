@@ -1,4 +1,4 @@
-"""The truncated normal law."""
+"""The truncated normal distribution."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from pybstan.distributions.truncated import Truncated
 
 @dataclass(frozen=True, eq=False)
 class TruncatedNormal(Truncated):
-    """A normal law, given that it lies in [lower, upper].
+    """A normal distribution, given that it lies in [lower, upper].
 
     Parameters
     ----------

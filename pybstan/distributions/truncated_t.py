@@ -1,4 +1,4 @@
-"""The truncated Student-t law."""
+"""The truncated Student-t distribution."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from pybstan.distributions.truncated import Truncated
 
 @dataclass(frozen=True, eq=False)
 class TruncatedT(Truncated):
-    """A Student-t law, given that it lies in [lower, upper].
+    """A Student-t distribution, given that it lies in [lower, upper].
 
     With an open side, the variance is infinite for nu <= 2 and the mean for nu <= 1. With two
     open sides that mean is undefined, and is given as inf, as in SciPy.

@@ -1,4 +1,4 @@
-"""The uniform law."""
+"""The uniform distribution."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from pybstan.distributions.elementwise import Values
 
 @dataclass(frozen=True, eq=False)
 class Uniform(Distribution):
-    """The law with density 1 / (upper - lower) on [lower, upper].
+    """The distribution with density 1 / (upper - lower) on [lower, upper].
 
     Parameters
     ----------

@@ -2,16 +2,12 @@
 
 from numbers import Integral
 
-from pybstan.errors import InputError, unknown
+from pybstan.errors import InputError, advice, unknown
 from pybstan.families.base import Family
 from pybstan.families.beta import BETA
 from pybstan.families.beta_mixture import beta_mixture
 from pybstan.families.beta_rectangular import BETA_RECTANGULAR
-from pybstan.families.inflated_beta import (
-    ONE_INFLATED_BETA,
-    ZERO_INFLATED_BETA,
-    ZERO_ONE_INFLATED_BETA,
-)
+from pybstan.families.inflated_beta import INFLATED_BETAS
 from pybstan.families.ln3 import LOGNORMAL3
 from pybstan.families.ordered_beta import ORDERED_BETA
 from pybstan.families.triangular import TRIANGULAR
@@ -20,23 +16,9 @@ from pybstan.families.truncated_t import TRUNCATED_T
 from pybstan.families.uniform import UNIFORM
 from pybstan.limits import MAX_COMPONENTS
 
-FAMILIES = {
-    family.name: family
-    for family in (
-        BETA,
-        BETA_RECTANGULAR,
-        ZERO_INFLATED_BETA,
-        ONE_INFLATED_BETA,
-        ZERO_ONE_INFLATED_BETA,
-        ORDERED_BETA,
-        beta_mixture(2),
-        TRUNCATED_NORMAL,
-        TRUNCATED_T,
-        LOGNORMAL3,
-        TRIANGULAR,
-        UNIFORM,
-    )
-}
+_BETAS = (BETA, BETA_RECTANGULAR, *INFLATED_BETAS, ORDERED_BETA, beta_mixture(2))
+_OTHERS = (TRUNCATED_NORMAL, TRUNCATED_T, LOGNORMAL3, TRIANGULAR, UNIFORM)
+FAMILIES = {family.name: family for family in (*_BETAS, *_OTHERS)}
 
 
 def family_named(name: str, components: int | None = None) -> Family:
@@ -46,7 +28,9 @@ def family_named(name: str, components: int | None = None) -> Family:
     if components is None:
         return FAMILIES[name]
     if name != "beta_mixture":
-        raise InputError(f'components= belongs to family "beta_mixture", not "{name}". Remove it.')
+        raise InputError(
+            advice('{components} belongs to family "beta_mixture", ') + f'not "{name}". Remove it.'
+        )
     if not isinstance(components, Integral) or not 2 <= int(components) <= MAX_COMPONENTS:
         raise InputError(
             f"components must be a whole number from 2 to {MAX_COMPONENTS}, not {components!r}."

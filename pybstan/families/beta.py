@@ -8,47 +8,40 @@ from scipy.special import expit, logit
 
 from pybstan.arrays import Array, weighted_sd
 from pybstan.distributions import Beta
-from pybstan.families.base import (
+from pybstan.families.base import Family, Kind, Noise, Observations, positive, share
+from pybstan.families.censoring import uncensored
+from pybstan.families.guesses import (
     LARGE_EFFECT,
-    Family,
     Guess,
     Guesses,
-    Kind,
-    Noise,
-    Observations,
     Residuals,
     link_unit,
-    positive,
     positive_guess,
-    share,
 )
-from pybstan.families.censoring import uncensored
 from pybstan.families.links import Link
 
 
-def features(rows: Observations, masses: tuple[bool, bool] = (False, False)) -> Array:
-    """The columns that ``stan_models/include/beta.stan`` and ``masses.stan`` describe."""
+def features(
+    rows: Observations, interval: bool, masses: tuple[bool, bool] = (False, False)
+) -> dict[str, Array]:
     log_width = np.log(rows.upper - rows.lower)
 
-    def logs(y: Array) -> tuple[Array, Array]:
-        above, below = np.maximum(y - rows.lower, 0), np.maximum(rows.upper - y, 0)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            # Near a bound, the far side's log is close to zero and needs log1p.
-            return -np.log1p(below / above), -np.log1p(above / below)
+    def logs(y: Array) -> Array:
+        """log(share) and log(1 - share)."""
+        distance = np.maximum([y - rows.lower, rows.upper - y], 0)
+        with np.errstate(all="ignore"):
+            # Near a bound, the far side's log needs log1p. A subnormal distance overflows it.
+            near = -np.log1p(distance[::-1] / distance)
+            return np.where(np.isinf(near), np.log(distance) - log_width, near)
 
-    columns = np.zeros((len(rows.y), 3))
-    exact, interval = rows.kind == Kind.EXACT, rows.kind == Kind.INTERVAL
-    with np.errstate(over="ignore"):
-        columns[exact] = np.column_stack([*logs(rows.y), log_width])[exact]
-    # A subnormal distance from a bound overflows the ratio above.
-    for side, distance in enumerate((rows.y - rows.lower, rows.upper - rows.y)):
-        tiny = np.isinf(columns[:, side])
-        columns[tiny, side] = np.log(distance[tiny]) - log_width[tiny]
-    if interval.any():
+    if interval:
         held = masses[0] * (rows.low < rows.lower) + 2 * masses[1] * (rows.high >= rows.upper)
-        ends = [np.subtract(*logs(end)) for end in (rows.low, rows.high)]
-        columns[interval] = np.column_stack([*ends, held])[interval]
-    return columns
+        low, high = (
+            np.subtract(*logs(end.clip(rows.lower, rows.upper))) for end in (rows.low, rows.high)
+        )
+        return {"logit_low": low, "logit_high": high, "masses": held}
+    log_share, log_rest = logs(rows.y)
+    return {"log_share": log_share, "log_rest": log_rest, "log_width": log_width}
 
 
 def shares(rows: Observations) -> Array:
@@ -100,17 +93,19 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
 
 
 MU, PHI = share("mu"), positive("phi")
-NOISE = Noise("phi", -1, lambda phi: phi / (1 + phi))
+NOISE = Noise(-1, lambda phi: phi / (1 + phi))
 
 BETA = Family(
     name="beta",
     program="beta",
     parameters=(MU, PHI),
-    law=Beta,
+    location=MU,
+    distribution=Beta,
     bounds="range",
     on_bounds=("nothing", "nothing"),
     features=features,
     guess=guess,
-    averaged=(0, 1, 2),
+    dispersion="phi",
+    averaged=("log_share", "log_rest", "log_width"),
     noise=NOISE,
 )

@@ -10,16 +10,8 @@ from scipy.special import logit, ndtri
 from pybstan.arrays import Array, weighted_sd
 from pybstan.distributions import BetaMixture
 from pybstan.families import beta
-from pybstan.families.base import (
-    LARGE_EFFECT,
-    SHARE,
-    Family,
-    Guess,
-    Guesses,
-    Observations,
-    Parameter,
-    Residuals,
-)
+from pybstan.families.base import SHARE, Family, Observations, Parameter
+from pybstan.families.guesses import LARGE_EFFECT, Guess, Guesses, Residuals
 from pybstan.families.links import CDF_LINKS, Link
 
 
@@ -73,7 +65,9 @@ def beta_mixture(components: int) -> Family:
         name="beta_mixture",
         program="beta_mixture",
         parameters=tuple(parameters[:-1]),
-        law=BetaMixture,
+        location=parameters[0],
+        dispersion="phi1",
+        distribution=BetaMixture,
         bounds="range",
         on_bounds=("nothing", "nothing"),
         features=beta.features,

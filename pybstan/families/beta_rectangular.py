@@ -8,14 +8,8 @@ import numpy as np
 from pybstan.arrays import Array
 from pybstan.distributions import BetaRectangular
 from pybstan.families import beta
-from pybstan.families.base import (
-    Family,
-    Guesses,
-    Observations,
-    Residuals,
-    share,
-    share_guess,
-)
+from pybstan.families.base import Observations, share
+from pybstan.families.guesses import Guesses, Residuals, share_guess
 from pybstan.families.links import Link
 
 
@@ -30,16 +24,14 @@ def partition(rank: Array, cuts: Array) -> Array:
     return (np.minimum(rank, 1 - rank) < cuts[0] / 4).astype(int)
 
 
-BETA_RECTANGULAR = Family(
+BETA_RECTANGULAR = replace(
+    beta.BETA,
     name="beta_rectangular",
     program="beta_rectangular",
     parameters=(beta.MU, beta.PHI, share("theta")),
-    law=BetaRectangular,
-    bounds="range",
-    on_bounds=("nothing", "nothing"),
-    features=beta.features,
+    distribution=BetaRectangular,
     guess=guess,
-    noise=beta.NOISE,
+    averaged=(),
     robust=True,
     components=("beta", "outlier"),
     partition=partition,

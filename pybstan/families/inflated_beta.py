@@ -4,14 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from pybstan.distributions import (
-    Distribution,
-    OneInflatedBeta,
-    ZeroInflatedBeta,
-    ZeroOneInflatedBeta,
-)
+from pybstan.distributions import Distribution
+from pybstan.distributions.inflated import OneInflatedBeta, ZeroInflatedBeta, ZeroOneInflatedBeta
 from pybstan.families import beta
-from pybstan.families.base import Family, Guesses, Observations, Residuals, share, share_guess
+from pybstan.families.base import Family, Observations, share
+from pybstan.families.guesses import Guesses, Residuals, share_guess
 from pybstan.families.links import Link
 
 
@@ -31,14 +28,14 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     return guesses
 
 
-def _inflated(name: str, law: Callable[..., Distribution], lower: bool, upper: bool) -> Family:
+def _inflated(name: str, dist: Callable[..., Distribution], lower: bool, upper: bool) -> Family:
     masses = (share("theta"), share("p")) if lower and upper else (share("theta"),)
     return replace(
         beta.BETA,
         name=name,
         program="inflated_beta",
         parameters=(beta.MU, beta.PHI, *masses),
-        law=law,
+        distribution=dist,
         on_bounds=("mass" if lower else "nothing", "mass" if upper else "nothing"),
         features=partial(beta.features, masses=(lower, upper)),
         guess=guess,
@@ -48,3 +45,4 @@ def _inflated(name: str, law: Callable[..., Distribution], lower: bool, upper: b
 ZERO_INFLATED_BETA = _inflated("zero_inflated_beta", ZeroInflatedBeta, True, False)
 ONE_INFLATED_BETA = _inflated("one_inflated_beta", OneInflatedBeta, False, True)
 ZERO_ONE_INFLATED_BETA = _inflated("zero_one_inflated_beta", ZeroOneInflatedBeta, True, True)
+INFLATED_BETAS = (ZERO_INFLATED_BETA, ONE_INFLATED_BETA, ZERO_ONE_INFLATED_BETA)

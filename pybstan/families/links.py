@@ -11,15 +11,11 @@ from pybstan.arrays import Array
 
 @dataclass(frozen=True)
 class Link:
-    """A link, its inverse, and its code in ``stan_models/include/links.stan``."""
+    """A link and its inverse."""
 
     name: str
-    code: int
     forward: Callable[[Array], Array]
     inverse: Callable[[Array], Array]
-
-    def __reduce__(self) -> tuple[Callable[[str], "Link"], tuple[str]]:
-        return link_named, (self.name,)
 
     def at(self, value: float) -> float:
         """The link of one value; the ends of its domain give infinities."""
@@ -39,17 +35,38 @@ def _cauchit(share: Array) -> Array:
 LINKS = {
     link.name: link
     for link in (
-        Link("identity", 1, lambda x: x, lambda eta: eta),
-        Link("log", 2, np.log, np.exp),
-        Link("logit", 3, special.logit, special.expit),
-        Link("probit", 4, special.ndtri, special.ndtr),
-        Link("cloglog", 5, lambda x: np.log(-np.log1p(-x)), lambda eta: -np.expm1(-np.exp(eta))),
-        Link("loglog", 6, lambda x: -np.log(-np.log(x)), lambda eta: np.exp(-np.exp(-eta))),
-        Link("cauchit", 7, _cauchit, lambda eta: np.arctan2(1, -eta) / np.pi),
+        Link("identity", lambda x: x, lambda eta: eta),
+        Link("log", np.log, np.exp),
+        Link("logit", special.logit, special.expit),
+        Link("probit", special.ndtri, special.ndtr),
+        Link("cloglog", lambda x: np.log(-np.log1p(-x)), lambda eta: -np.expm1(-np.exp(eta))),
+        Link("loglog", lambda x: -np.log(-np.log(x)), lambda eta: np.exp(-np.exp(-eta))),
+        Link("cauchit", _cauchit, lambda eta: np.arctan2(1, -eta) / np.pi),
     )
 }
+_DOMAINS = {"identity": (-np.inf, np.inf), "log": (0, np.inf)}
 CDF_LINKS = ("logit", "probit", "cloglog", "loglog", "cauchit")
 
 
-def link_named(name: str) -> Link:
-    return LINKS[name]
+@dataclass(frozen=True)
+class Scale:
+    """The quantity ``offset + slope * inverse_link(power * value)`` that a value stands for."""
+
+    link: str = "identity"
+    offset: float = 0.0
+    slope: float = 1.0
+    power: float = 1.0
+
+    def quantity(self, value: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return self.offset + self.slope * LINKS[self.link].inverse(self.power * value)
+
+    def value(self, quantity: Array) -> Array:
+        """The inverse. A quantity beyond this scale's reach gives an infinite value."""
+        reach = np.clip((quantity - self.offset) / self.slope, *_DOMAINS.get(self.link, (0, 1)))
+        with np.errstate(divide="ignore"):
+            return LINKS[self.link].forward(reach) / self.power
+
+    def values_within(self, low: float, high: float) -> tuple[float, float]:
+        ends = np.sort(self.value(np.array([low, high])))
+        return float(ends[0]), float(ends[1])

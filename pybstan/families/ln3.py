@@ -6,25 +6,14 @@ import numpy as np
 
 from pybstan.arrays import Array, weighted_sd
 from pybstan.distributions import LN3
-from pybstan.families.base import (
-    LARGE_EFFECT,
-    REAL,
-    Family,
-    Guess,
-    Guesses,
-    Noise,
-    Observations,
-    Parameter,
-    Residuals,
-    positive,
-    positive_guess,
-)
+from pybstan.families.base import REAL, Family, Noise, Observations, Parameter, positive
 from pybstan.families.censoring import uncensored
+from pybstan.families.guesses import LARGE_EFFECT, Guess, Guesses, Residuals, positive_guess
 from pybstan.families.links import Link
 
 
-def features(rows: Observations) -> Array:
-    return np.column_stack([rows.low - rows.lower, rows.high - rows.lower])
+def features(rows: Observations, interval: bool) -> dict[str, Array]:
+    return {"low": rows.low - rows.lower, "high": rows.high - rows.lower}
 
 
 def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:
@@ -59,20 +48,20 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     }
 
 
+MU = Parameter("mu", REAL, ("identity",))
+THRESHOLD = Parameter("threshold", REAL, ("identity",), "levels", edge=-1)
 LOGNORMAL3 = Family(
     name="ln3",
     program="ln3",
-    parameters=(
-        Parameter("mu", REAL, ("identity",)),
-        positive("sigma"),
-        Parameter("threshold", REAL, ("identity",), "levels", edge=-1),
-    ),
-    law=lambda mu, sigma, threshold, lower, upper: LN3(mu, sigma, threshold),
+    parameters=(MU, positive("sigma"), THRESHOLD),
+    location=MU,
+    dispersion="sigma",
+    distribution=lambda mu, sigma, threshold, lower, upper: LN3(mu, sigma, threshold),
     bounds="floor",
     on_bounds=("nothing", "nothing"),
     features=features,
     guess=guess,
-    noise=Noise("sigma", 2),
+    noise=Noise(2),
     log_excess=True,
     unbounded_mean=True,
     priors_on=(("tau", "sigma", -2),),

@@ -8,7 +8,8 @@ from scipy.special import logit
 
 from pybstan.distributions import OrderedBeta
 from pybstan.families import beta
-from pybstan.families.base import REAL, Guess, Guesses, Observations, Parameter, Residuals
+from pybstan.families.base import REAL, Observations, Parameter
+from pybstan.families.guesses import Guess, Guesses, Residuals
 from pybstan.families.inflated_beta import ZERO_ONE_INFLATED_BETA, on_bounds
 from pybstan.families.links import Link
 
@@ -25,17 +26,19 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     return guesses
 
 
+MU = replace(beta.MU, links=("logit",))
 ORDERED_BETA = replace(
     ZERO_ONE_INFLATED_BETA,
     name="ordered_beta",
     program="ordered_beta",
     parameters=(
-        replace(beta.MU, links=("logit",)),
+        MU,
         beta.PHI,
         Parameter("cut_lower", REAL, ("identity",), "none"),
         Parameter("cut_upper", REAL, ("identity",), "none", exceeds="cut_lower"),
     ),
-    law=OrderedBeta,
+    location=MU,
+    distribution=OrderedBeta,
     guess=guess,
     noise=None,
 )

@@ -7,25 +7,20 @@ import numpy as np
 from pybstan.arrays import Array
 from pybstan.distributions import Triangular
 from pybstan.families import beta
-from pybstan.families.base import (
-    LARGE_EFFECT,
-    Family,
-    Guess,
-    Guesses,
-    Kind,
-    Observations,
-    Residuals,
-    link_unit,
-    share,
-)
+from pybstan.families.base import Family, Observations, share
+from pybstan.families.guesses import LARGE_EFFECT, Guess, Guesses, Residuals, link_unit
 from pybstan.families.links import CDF_LINKS, Link
 
 
-def features(rows: Observations) -> Array:
+def features(rows: Observations, interval: bool) -> dict[str, Array]:
     width = rows.upper - rows.lower
     low, high = (np.clip((end - rows.lower) / width, 0, 1) for end in (rows.low, rows.high))
-    second = np.where(rows.kind == Kind.INTERVAL, high, (rows.upper - rows.y) / width)
-    return np.column_stack([low, second, np.log(width)])
+    ends = (
+        {"low": low, "high": high}
+        if interval
+        else {"share": low, "rest": (rows.upper - rows.y) / width}
+    )
+    return ends | {"log_width": np.log(width)}
 
 
 def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:
@@ -37,7 +32,7 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     return {"mode": Guess(link.at(0.5), LARGE_EFFECT * unit, 2 * unit, start)}
 
 
-def law(mode: Array, lower: Array, upper: Array) -> Triangular:
+def distribution(mode: Array, lower: Array, upper: Array) -> Triangular:
     return Triangular(np.minimum(lower + mode * (upper - lower), upper), lower, upper)
 
 
@@ -45,7 +40,8 @@ TRIANGULAR = Family(
     name="triangular",
     program="triangular",
     parameters=(share("mode"),),
-    law=law,
+    location=share("mode"),
+    distribution=distribution,
     bounds="range",
     on_bounds=("nothing", "nothing"),
     features=features,

@@ -6,31 +6,20 @@ import numpy as np
 
 from pybstan.arrays import Array, weighted_sd
 from pybstan.distributions import TruncatedNormal
-from pybstan.families.base import (
-    LARGE_EFFECT,
-    REAL,
-    Family,
-    Guess,
-    Guesses,
-    Kind,
-    Noise,
-    Observations,
-    Parameter,
-    Residuals,
-    positive,
-    positive_guess,
-)
+from pybstan.families.base import REAL, Family, Noise, Observations, Parameter, positive
 from pybstan.families.censoring import uncensored
+from pybstan.families.guesses import LARGE_EFFECT, Guess, Guesses, Residuals, positive_guess
 from pybstan.families.links import Link
 
 FAR_BOUNDS = 30
 """Bounds that lie this many sds of y away cut nothing."""
 
 
-def features(rows: Observations) -> Array:
-    low, high = np.maximum(rows.low, rows.lower), np.minimum(rows.high, rows.upper)
-    last = np.where(rows.kind == Kind.INTERVAL, high, 0)
-    return np.column_stack([rows.lower, rows.upper, low, last])
+def features(rows: Observations, interval: bool) -> dict[str, Array]:
+    columns = {"lower": rows.lower, "upper": rows.upper, "low": np.maximum(rows.low, rows.lower)}
+    if interval:
+        return columns | {"high": np.minimum(rows.high, rows.upper)}
+    return columns | {"variance": np.zeros(len(rows.y))}
 
 
 def _ceiling(rows: Observations, fitted: Array, noise: float) -> float:
@@ -72,13 +61,14 @@ TRUNCATED_NORMAL = Family(
     name="truncated_normal",
     program="truncated_normal",
     parameters=(MU, SIGMA),
-    law=TruncatedNormal,
+    distribution=TruncatedNormal,
     bounds="required",
     on_bounds=("density", "density"),
     features=features,
     guess=guess,
-    averaged=(2,),
-    variance_column=3,
-    noise=Noise("sigma", 2),
+    location=MU,
+    dispersion="sigma",
+    averaged=("low",),
+    noise=Noise(2),
     priors_on=(("tau", "sigma", -2),),
 )

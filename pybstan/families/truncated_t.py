@@ -6,14 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from pybstan.distributions import TruncatedT
-from pybstan.families.base import (
-    LARGE_EFFECT,
-    Guesses,
-    Observations,
-    Residuals,
-    positive,
-    positive_guess,
-)
+from pybstan.families.base import Observations, positive
+from pybstan.families.guesses import LARGE_EFFECT, Guesses, Residuals, positive_guess
 from pybstan.families.links import Link
 from pybstan.families.truncated_normal import MU, SIGMA, TRUNCATED_NORMAL
 
@@ -37,10 +31,9 @@ TRUNCATED_T = replace(
     name="truncated_t",
     program="truncated_t",
     parameters=(MU, SIGMA, NU),
-    law=TruncatedT,
+    distribution=TruncatedT,
     guess=guess,
     averaged=(),
-    variance_column=None,
     robust=True,
     unbounded_mean=True,
 )

@@ -6,23 +6,14 @@ import numpy as np
 
 from pybstan.arrays import Array
 from pybstan.distributions import Uniform
-from pybstan.families.base import (
-    REAL,
-    Family,
-    Guess,
-    Guesses,
-    Kind,
-    Observations,
-    Parameter,
-    Residuals,
-)
+from pybstan.families.base import REAL, Family, Observations, Parameter
+from pybstan.families.guesses import Guess, Guesses, Residuals
 from pybstan.families.links import Link
 
 
-def features(rows: Observations) -> Array:
-    interval = rows.kind == Kind.INTERVAL
-    ends = [np.where(interval, end - rows.lower, 0) for end in (rows.low, rows.high)]
-    return np.column_stack([rows.upper - rows.lower, *ends])
+def features(rows: Observations, interval: bool) -> dict[str, Array]:
+    low, high = (end - rows.lower if interval else 0 * end for end in (rows.low, rows.high))
+    return {"low": low, "high": high, "width": rows.upper - rows.lower}
 
 
 def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:
@@ -32,14 +23,14 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     return {"lower": end, "upper": end}
 
 
+LOWER = Parameter("lower", REAL, ("identity",), "none", edge=-1)
+UPPER = Parameter("upper", REAL, ("identity",), "none", edge=1, exceeds="lower")
 UNIFORM = Family(
     name="uniform",
     program="uniform",
-    parameters=(
-        Parameter("lower", REAL, ("identity",), "none", edge=-1),
-        Parameter("upper", REAL, ("identity",), "none", edge=1, exceeds="lower"),
-    ),
-    law=Uniform,
+    parameters=(LOWER, UPPER),
+    location=LOWER,
+    distribution=Uniform,
     bounds="none",
     on_bounds=("density", "density"),
     features=features,

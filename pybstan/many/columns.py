@@ -7,7 +7,7 @@ import pandas as pd
 
 from pybstan.model.model import Model, column_types, special_columns
 from pybstan.model.spec import Spec
-from pybstan.model.table import ColumnType, column_of
+from pybstan.table.columns import ColumnType, column_of
 
 
 def columns_in_use(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pybstan.analysis.estimates import summary
 from pybstan.many.keys import Key, parts_of
-from pybstan.model.result import InferenceData
+from pybstan.results.fitted import InferenceData
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,12 +12,13 @@ import pybstan
 from pybstan.errors import InputError
 from pybstan.many.keys import Key, file_stem
 from pybstan.many.workers import Outcome, Task
-from pybstan.model.fitted import open_fit
 from pybstan.model.model import prepare
-from pybstan.model.pointwise import POINTWISE_GROUPS
-from pybstan.model.result import assemble, groups_of
-from pybstan.model.table import as_factor
-from pybstan.storage import FilePath, load, replacing, save
+from pybstan.results.convergence import assess
+from pybstan.results.fitted import groups_of, open_fit
+from pybstan.results.pointwise import POINTWISE_GROUPS
+from pybstan.results.result import assemble
+from pybstan.results.storage import FilePath, load, replacing, save
+from pybstan.table.columns import as_factor
 
 SEED_FILE = "pybstan-seed.txt"
 FINGERPRINT, PROBLEMS = "group_fingerprint", "group_problems"
@@ -61,6 +62,8 @@ def kept(folder: Path, key: Key, task: Task) -> Outcome | None:
         return None
     fit, model = open_fit(idata), prepare(task.spec, task.rows)
     problems = tuple(json.loads(idata.attrs[PROBLEMS]))
+    if problems:  # The saved text has lost the options that it names.
+        problems = tuple(assess(fit.model, groups_of(idata), fit.record.run.details).problems)
     if fit.model.table.index.equals(model.table.index):
         return Outcome(idata, problems)
     # Rows that were added to other groups have renumbered these. The draws still hold.

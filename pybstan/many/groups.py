@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pybstan.engine.layout import lay_out
 from pybstan.errors import DiagnosticWarning, InputError, listing
 from pybstan.families import family_named
 from pybstan.fitting import checked_arguments
@@ -20,13 +21,13 @@ from pybstan.many.folder import keep, kept, lasting_seed, made_folder
 from pybstan.many.keys import Key, key_text, seed_of
 from pybstan.many.workers import Outcome, Task, as_executor, outcomes
 from pybstan.methods import check_serves, method_named
-from pybstan.model.layout import lay_out
-from pybstan.model.model import prepare
+from pybstan.model.definition import define
+from pybstan.model.model import FILL_OR_DROP, prepare
 from pybstan.model.spec import Spec
-from pybstan.model.table import as_frame, column_of, rows_named
 from pybstan.progress import Progress, progress_bar
+from pybstan.results.storage import FilePath
 from pybstan.stan.cache import executable
-from pybstan.storage import FilePath
+from pybstan.table.columns import as_frame, column_of, rows_named
 from pybstan.threads import one_blas_thread
 
 
@@ -123,7 +124,7 @@ def _split(
         if keyless.any() and spec.missing != "drop":
             raise InputError(
                 f'Column "{column.name}" names no group in {rows_named(data.index, keyless)}. '
-                'Fill them in, or pass missing="drop" to leave these rows out.'
+                + FILL_OR_DROP
             )
     groups = {}
     for values, places in pd.Series(np.arange(len(data))).groupby(columns, observed=True):
@@ -144,7 +145,7 @@ def _check_options(spec: Spec, method: str, groups: Iterable[pd.DataFrame]) -> N
             continue
         try:
             check_serves(method_named(method), model)
-            lay_out(model)
+            lay_out(define(model))
             return
         except InputError as error:
             refusal = refusal or error

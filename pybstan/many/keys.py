@@ -4,7 +4,7 @@ import hashlib
 import re
 from typing import Any
 
-from pybstan.model.table import label_of
+from pybstan.table.columns import label_of
 
 Key = Any
 """A group's value of `by`; a tuple if `by` is a list."""

@@ -14,12 +14,12 @@ import loky
 import pandas as pd
 from tqdm import tqdm
 
-from pybstan.errors import InputError, StanError
+from pybstan.errors import InputError, StanError, message_of
 from pybstan.fitting import fit_checked
 from pybstan.many.keys import Key
-from pybstan.model.record import Run
-from pybstan.model.result import InferenceData
 from pybstan.model.spec import Spec
+from pybstan.results.fitted import InferenceData
+from pybstan.results.record import Run
 from pybstan.stan.process import cores, using_cores
 
 
@@ -78,7 +78,7 @@ def fit_group(task: Task, threads: int | None = None) -> Outcome:
 
 def _failed(error: Exception) -> Outcome:
     worded = isinstance(error, InputError | StanError)
-    return Outcome(failure=str(error) if worded else f"{type(error).__name__}: {error}")
+    return Outcome(failure=message_of(error) if worded else f"{type(error).__name__}: {error}")
 
 
 def _submitted(

@@ -23,6 +23,7 @@ def check_serves(method: Method, model: Model) -> None:
     if reason := method.refusal(model):
         able = [f'"{other.name}"' for other in METHODS.values() if not other.refusal(model)]
         raise InputError(
-            f'Method "{method.name}" cannot fit this model: {reason}. These can: '
-            f"{listing(able, 10)}."
+            f'Method "{method.name}" cannot fit this model: '
+            + reason
+            + f". These can: {listing(able, 10)}."
         )

@@ -9,10 +9,11 @@ import numpy as np
 import xarray as xr
 
 from pybstan.arrays import Array
-from pybstan.errors import InputError, unknown
-from pybstan.model.layout import Layout
+from pybstan.engine.draws import posterior_dataset
+from pybstan.engine.layout import Layout
+from pybstan.errors import InputError, Message, Setting, about_option, unknown
 from pybstan.model.model import Model
-from pybstan.model.posterior import SAMPLE_DIMS, posterior_dataset
+from pybstan.model.posterior import SAMPLE_DIMS
 from pybstan.progress import Progress
 
 
@@ -56,24 +57,31 @@ def result_of(request: Request, draws: Array, stats: Mapping[str, Array], **deta
 
 @dataclass(frozen=True)
 class Option:
-    """A method's option: one of `choices`, or a number within `limits`."""
+    """A method's option: a switch, one of `choices`, or a number within `limits`."""
 
     default: Any
-    help: str
     kind: type = int
     limits: tuple[float, float] = (1, 10**6)
     choices: tuple[str, ...] = ()
 
     def checked(self, name: str, value: Any) -> Any:
+        if self.kind is bool:
+            if not isinstance(value, bool | np.bool_):
+                raise InputError(f"{name} must be True or False, not {value!r}.")
+            return bool(value)
         if self.choices:
             if not isinstance(value, str) or value not in self.choices:
-                raise unknown(f"value of {name}=", value, self.choices)
+                raise unknown(
+                    Message("value of ", Setting(name, None, f"{name}=")), value, self.choices
+                )
             return value
         low, high = self.limits
         number = isinstance(value, Integral if self.kind is int else Real)
         if not number or isinstance(value, bool) or not low <= value <= high:
             what = "a whole number" if self.kind is int else "a number"
-            raise InputError(f"{name} must be {what} from {low:,} to {high:,}, not {value!r}.")
+            raise InputError(
+                about_option(name, f"must be {what} from {low:,} to {high:,}, not {value!r}.")
+            )
         return self.kind(value)
 
 

@@ -5,21 +5,22 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
+from pybstan.engine.draws import posterior_dataset
+from pybstan.engine.modes import whiten
+from pybstan.engine.target import open_target
+from pybstan.errors import advice
 from pybstan.methods.base import Method, Option, Request, Result
 from pybstan.methods.importance import Proposal, corrected
-from pybstan.methods.modes import whiten
-from pybstan.methods.target import open_target
 from pybstan.model.model import Model
-from pybstan.model.posterior import SAMPLE_DIMS, posterior_dataset
+from pybstan.model.posterior import SAMPLE_DIMS
 
 
 def run(request: Request) -> Result:
     layout, options = request.layout, request.options
     with open_target(layout, request.progress) as target:
-        laplace = whiten(target, request, options["starts"], options["iterations"])
-        result = corrected(
-            target, Proposal.standard(layout.size), request, rival_modes=len(laplace.rivals)
-        )
+        laplace = whiten(target, request.rng, options["starts"], options["iterations"])
+        proposal = Proposal.standard(layout.size)
+        result = corrected(target, proposal, request, rival_modes=len(laplace.rivals))
     assert laplace.climb is not None
     trace = xr.Dataset(
         {
@@ -35,15 +36,8 @@ def run(request: Request) -> Result:
 def refusal(model: Model) -> str | None:
     if not model.family.components:
         return 'it is for the mixture families "beta_rectangular" and "beta_mixture"'
-    return "it has no rows to assign with prior_only=True" if model.spec.prior_only else None
+    no_rows = advice("it has no rows to assign with {prior_only}", prior_only=True)
+    return no_rows if model.spec.prior_only else None
 
 
-EM = Method(
-    "em",
-    run,
-    {
-        "starts": Option(5, "starting points of EM", limits=(1, 1000)),
-        "iterations": Option(100, "most iterations of ADVI or EM"),
-    },
-    refusal,
-)
+EM = Method("em", run, {"starts": Option(5, limits=(1, 1000)), "iterations": Option(100)}, refusal)

@@ -12,13 +12,15 @@ import numpy as np
 
 from pybstan.arrays import Array
 from pybstan.families.base import Kind
+from pybstan.formula.design import INTERCEPT
 from pybstan.methods.base import Method, Request, Result, result_of
 from pybstan.methods.importance import Proposal
 from pybstan.methods.lognormal_conditionals import Conditionals
-from pybstan.model.design import INTERCEPT
 from pybstan.model.model import Model
+from pybstan.model.terms import FixedEffects, GroupEffects, Scalar, Term, Threshold, terms_of
 
 WARMUP_ROUNDS = (40, 40, 60, 100)
+_LINEAR = (FixedEffects, GroupEffects)
 
 
 @dataclass
@@ -87,28 +89,33 @@ def run(request: Request) -> Result:
     draws = np.stack(values, axis=1).reshape(-1, request.layout.size)
     factors = [np.exp(draws[:, group.sds]) for group in request.layout.groups]
     rate = np.stack(accepted, axis=1).astype(float)
+    stats = {"acceptance_rate": rate}
     return result_of(
-        request,
-        np.hstack([draws, *factors]),
-        {"acceptance_rate": rate},
-        acceptance_rate=float(rate.mean()),
+        request, np.hstack([draws, *factors]), stats, acceptance_rate=float(rate.mean())
     )
 
 
 def refusal(model: Model) -> str | None:
     if not model.family.log_excess:
         return 'its full conditionals are those of family "ln3"'
-    location, scale = (parameter.name for parameter in model.family.parameters[:2])
     if model.spec.prior_only:
         return "its conditionals need the data, so it cannot sample the prior alone"
     if (model.observations.kind != Kind.EXACT).any():
         return "its conditionals do not hold for censored or rounded rows"
-    design = model.designs.get(scale)
-    if model.links[scale].name != "log" or (design and not design.is_constant):
-        return f'it needs one "{scale}" for all rows, with the log link'
-    if any(group.columns != (INTERCEPT,) for group in model.designs[location].groups):
+    return next(filter(None, map(_unserved, terms_of(model))), None)
+
+
+def _unserved(term: Term) -> str | None:
+    """The conditionals serve the terms that are listed here, and no other."""
+    model, kind = term.model, type(term)
+    if term.name == model.family.dispersion:
+        alike = kind is Scalar or (kind is FixedEffects and model.designs[term.name].is_constant)
+        served = alike and model.links[term.name].name == "log"
+        return None if served else f'it needs one "{term.name}" for all rows, with the log link'
+    if isinstance(term, GroupEffects) and term.design.columns != (INTERCEPT,):
         return "it takes group intercepts, but not group slopes"
-    return None
+    served = kind is Threshold or (term.parameter == model.family.location and kind in _LINEAR)
+    return None if served else f'it has no conditional for the term of "{term.variable}"'
 
 
 GIBBS = Method("gibbs", run, refusal=refusal)

@@ -8,8 +8,9 @@ from arviz_stats.base import array_stats
 from scipy.special import gammaln, softmax
 
 from pybstan.arrays import Array
+from pybstan.engine.target import Target
 from pybstan.methods.base import Request, Result, result_of
-from pybstan.methods.target import Target
+from pybstan.results.convergence import GOOD_K_HAT, MAX_K_HAT
 
 HEAVY_SHARE, HEAVY_DF, HEAVY_SCALE = 0.2, 3, 1.4
 ROW_BUDGET = 3e8
@@ -112,9 +113,7 @@ def weigh_adaptively(target: Target, proposal: Proposal, count: int, request: Re
     size = len(proposal.mean)
     for _ in range(2):
         request.progress.advance()
-        if found.ess > 0.55 * count and found.k_hat < 0.5:
-            break
-        if found.ess < 10:
+        if found.ess < 10 or (found.ess > 0.55 * count and found.k_hat < GOOD_K_HAT):
             break
         points = proposal.place(found.standard)
         proposal = Proposal.matching(points, found.weight, diagonal=found.ess < 15 * size)
@@ -149,12 +148,12 @@ def _as_it_is(target: Target, proposal: Proposal, request: Request) -> Result | 
     request.progress.stage("Checking the approximation")
     count = max(100, int(ROW_BUDGET / 3 / target.row_count))
     found = weigh(target, proposal, count, request)
-    if found.k_hat >= 0.7:  # From 100 points, that happens by chance once in fifty times.
+    if found.k_hat >= MAX_K_HAT:  # From 100 points, that happens by chance once in fifty times.
         found = weigh(target, proposal, 4 * count, request)
     size, square = len(proposal.mean), (found.standard**2).sum(axis=1)
     error = (found.log_density + square / 2)[square < size + 4 * np.sqrt(2 * size)]
     # No mean is off by more than this many posterior sds.
-    if not (np.isfinite(error).all() and error.std() < 0.07 and found.k_hat < 0.7):
+    if not (np.isfinite(error).all() and error.std() < 0.07 and found.k_hat < MAX_K_HAT):
         return None
     total = request.chains * request.draws
     standard = request.rng.standard_normal((total, size))

@@ -1,4 +1,4 @@
-"""The conditional laws of an LN3 regression, for the Gibbs sampler.
+"""The conditional distributions of an LN3 regression, for the Gibbs sampler.
 
 Given the threshold, log(y - threshold) is a normal linear model. `hyper` holds the log gaps, log
 sigma and log group sds that are not constants, inside the threshold's frame.
@@ -10,15 +10,15 @@ import numpy as np
 from scipy import sparse
 
 from pybstan.arrays import Array
-from pybstan.model.edges import edge_levels, within_edges
-from pybstan.model.frame import frame_of
-from pybstan.model.layout import Layout
-from pybstan.model.stan_priors import prior_combinations
+from pybstan.engine.frame import frame_of
+from pybstan.engine.layout import Layout
+from pybstan.engine.priors import prior_combinations
+from pybstan.model.terms.threshold import thresholds, within_edges
 
 
 @dataclass(frozen=True)
 class _Normal:
-    """The block's conditional law, with the largest group term eliminated (a Schur complement)."""
+    """The block's conditional, with the largest group term eliminated (a Schur complement)."""
 
     values: Array
     log_marginal: Array
@@ -35,14 +35,15 @@ class Conditionals:
 
     def __init__(self, layout: Layout) -> None:
         model, coordinates = layout.model, layout.coordinates
-        location, scale, gap = layout.blocks.values()
-        assert location.design is not None and location.basis is not None
-        self.layout, self.frame, self.sigma = (
+        location, (threshold,) = layout.location, thresholds(model)
+        assert location.design and location.basis and model.family.dispersion
+        gap, scale = layout.blocks[threshold.name], layout.blocks[model.family.dispersion]
+        self.layout, self.sigma, self.frame = (
             layout,
-            frame_of(layout, layout.start),
             scale.place.start,
+            frame_of(layout, layout.start),
         )
-        self.laws = [None if c.is_constant else c.prior.law.law() for c in coordinates]
+        self.dists = [None if c.is_constant else c.prior.distribution.frozen() for c in coordinates]
         moving = [j for j, c in enumerate(coordinates) if not c.is_constant]
         self.coefficients = [j for j in moving if j < location.place.stop]
         self.hyper = [j for j in moving if j >= location.place.stop]
@@ -53,9 +54,9 @@ class Conditionals:
         self.gaps = range(gap.place.start, gap.place.stop)
 
         used = model.likelihood_weight > 0
-        rows = within_edges(model, len(used)).take(used)
+        rows = within_edges(model).take(used)
         self.weight, self.excess = model.likelihood_weight[used], rows.y - rows.lower
-        self.gap = gap.place.start + edge_levels(model, gap.parameter)[used]
+        self.gap = gap.place.start + threshold.levels[used]
         columns = location.basis.columns(location.design.matrix[used])
         fixed = [j for j in range(location.place.stop) if j not in self.coefficients]
         self.offset = columns[:, fixed] @ layout.start[fixed]
@@ -81,11 +82,13 @@ class Conditionals:
         layout, own = self.layout, self.coefficients
         priors = [layout.coordinates[j].prior for j in own]
         self.widened = np.array([prior.factor is not None for prior in priors], bool)
-        self.stood_in = [i for i, prior in enumerate(priors) if prior.law.name != "normal"]
+        self.stood_in = [i for i, prior in enumerate(priors) if prior.distribution.name != "normal"]
         self.subject = prior_combinations(layout)[own]
-        moments = np.array([(*prior.law.arguments, 0)[:2] for prior in priors]).reshape(-1, 2)
+        moments = np.array([(*prior.distribution.arguments, 0)[:2] for prior in priors]).reshape(
+            -1, 2
+        )
         for i in self.stood_in:
-            low, middle, high = priors[i].law.law().ppf([0.05, 0.5, 0.95])
+            low, middle, high = priors[i].distribution.frozen().ppf([0.05, 0.5, 0.95])
             moments[i] = middle, (high - low) / 2
         self.mean, self.sd = moments.T
         constants = layout.start[: len(layout.to_user)].copy()
@@ -97,14 +100,12 @@ class Conditionals:
         values = np.tile(self.layout.start, (len(hyper), 1))
         values[:, self.hyper] = hyper[:, : len(self.hyper)]
         if self.frame.follows:
-            values[:, : len(self.laws)] += (
-                self.frame.motion(values)[1][:, None] * self.frame.response[:, 0]
-            )
+            values[:, : len(self.dists)] += self.frame.motion(values)[1][:, None] * self.frame.slope
         return values
 
     def _log_factor(self, values: Array) -> Array:
         """The log of the factor that widens default priors with the threshold."""
-        if (factor := self.layout.prior_factor) is None:
+        if (factor := self.layout.definition.factor) is None:
             return np.zeros(len(values))
         coordinates = self.layout.coordinates
         return factor.log(
@@ -116,12 +117,13 @@ class Conditionals:
         coordinate, value = self.layout.coordinates[j], values[:, j]
         prior, inside = coordinate.prior, (value > coordinate.low) & (value < coordinate.high)
         value = value - log_factor if prior.factor else value
-        log_slope = prior.scale.power * value if prior.scale.link == "log" else 0
-        density = self.laws[j].logpdf(prior.scale.quantity(value)) + log_slope  # type: ignore[union-attr]
+        scale = coordinate.prior_scale
+        log_slope = scale.power * value if scale.link == "log" else 0
+        density = self.dists[j].logpdf(scale.quantity(value)) + log_slope  # type: ignore[union-attr]
         return np.where(inside, density, -np.inf)
 
     def _logged(self, values: Array) -> Array:
-        return np.log(self.excess + np.exp(values[:, : len(self.laws)])[:, self.gap])
+        return np.log(self.excess + np.exp(values[:, : len(self.dists)])[:, self.gap])
 
     def _normal(self, hyper: Array) -> _Normal:
         # Far proposals are refused below; this keeps their arithmetic finite.
@@ -165,16 +167,8 @@ class Conditionals:
             sum(self._log_prior(j, values, log_factor) for j in self.hyper) - logged @ self.weight
         )
         log_marginal -= 0.5 * (hyper[:, len(self.hyper) :] ** 2).sum(axis=1)
-        return _Normal(
-            values,
-            np.where(far, -np.inf, log_marginal),
-            root,
-            solved,
-            coupling,
-            diagonal,
-            pull[:, dense:],
-            widening,
-        )
+        log_marginal, pull = np.where(far, -np.inf, log_marginal), pull[:, dense:]
+        return _Normal(values, log_marginal, root, solved, coupling, diagonal, pull, widening)
 
     def log_marginal(self, hyper: Array) -> Array:
         """Eq. 9 with the coefficients integrated out, times the priors of the scales."""
@@ -182,20 +176,20 @@ class Conditionals:
 
     def draw_block(self, hyper: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """Eq. 8 as one block: all values, the log marginal, and log(true / stand-in priors)."""
-        law = self._normal(hyper)
+        dist = self._normal(hyper)
         first = np.einsum(
-            "cij,cj->ci", law.root, law.solved + rng.standard_normal(law.solved.shape)
+            "cij,cj->ci", dist.root, dist.solved + rng.standard_normal(dist.solved.shape)
         )
-        last = law.pull - np.einsum("cij,ci->cj", law.coupling, first)
-        last = (last + np.sqrt(law.diagonal) * rng.standard_normal(last.shape)) / law.diagonal
-        law.values[:, self.block] = np.hstack([first, last])
+        last = dist.pull - np.einsum("cij,ci->cj", dist.coupling, first)
+        last = (last + np.sqrt(dist.diagonal) * rng.standard_normal(last.shape)) / dist.diagonal
+        dist.values[:, self.block] = np.hstack([first, last])
         # The stand-in widens as its prior does, so their ratio is that where the factor is 1.
-        away = (law.values[:, : len(self.laws)] @ self.subject.T - self.mean) / law.widening
+        away = (dist.values[:, : len(self.dists)] @ self.subject.T - self.mean) / dist.widening
         correction = np.zeros(len(hyper))
         for i in self.stood_in:
-            correction += self.laws[self.coefficients[i]].logpdf(self.mean[i] + away[:, i])  # type: ignore[union-attr]
+            correction += self.dists[self.coefficients[i]].logpdf(self.mean[i] + away[:, i])  # type: ignore[union-attr]
             correction += 0.5 * (away[:, i] / self.sd[i]) ** 2
-        return law.values, law.log_marginal, correction
+        return dist.values, dist.log_marginal, correction
 
     def draw_precision(
         self, hyper: Array, values: Array, rng: np.random.Generator
@@ -205,8 +199,11 @@ class Conditionals:
         if j not in self.hyper:
             return new_hyper, new_values, np.zeros(len(hyper))
         prior = self.layout.coordinates[j].prior
-        conjugate = prior.law.name == "gamma" and prior.scale.power == -2
-        shape, rate = prior.law.arguments if conjugate else (0.0, 0.0)
+        conjugate = (
+            prior.distribution.name == "gamma"
+            and self.layout.coordinates[j].prior_scale.power == -2
+        )
+        shape, rate = prior.distribution.arguments if conjugate else (0.0, 0.0)
         residual = self._logged(values) - self.offset - (self.design @ values[:, self.block].T).T
         tau = rng.gamma(shape + self.weight.sum() / 2, 1 / (rate + residual**2 @ self.weight / 2))
         new_values[:, j] = -0.5 * np.log(tau)

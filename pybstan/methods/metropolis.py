@@ -5,10 +5,10 @@ No proposal depends on the chain's state, so Stan scores them all in one batch.
 
 import numpy as np
 
+from pybstan.engine.modes import whiten
+from pybstan.engine.target import open_target
 from pybstan.methods.base import Method, Option, Request, Result, result_of
 from pybstan.methods.importance import Proposal, weigh_adaptively
-from pybstan.methods.modes import whiten
-from pybstan.methods.target import open_target
 
 BURN_IN = 50
 
@@ -17,7 +17,7 @@ def run(request: Request) -> Result:
     thin = request.options["thin"]
     steps = BURN_IN + request.draws * thin
     with open_target(request.layout, request.progress) as target:
-        rivals = len(whiten(target, request).rivals)
+        rivals = len(whiten(target, request.rng).rivals)
         proposal = Proposal.standard(request.layout.size)
         found = weigh_adaptively(target, proposal, max(steps * request.chains, 1000), request)
     offered = np.arange(steps * request.chains).reshape(steps, request.chains)
@@ -29,16 +29,9 @@ def run(request: Request) -> Result:
     kept = state[BURN_IN + thin - 1 :: thin].T.ravel()
     accepted = (state == offered)[BURN_IN:]
     per_draw = accepted.reshape(request.draws, thin, -1).mean(axis=1).T.ravel()
-    return result_of(
-        request,
-        found.draws[kept],
-        {"lp": found.log_density[kept], "acceptance_rate": per_draw},
-        acceptance_rate=float(accepted.mean()),
-        k_hat=found.k_hat,
-        rival_modes=rivals,
-    )
+    stats = {"lp": found.log_density[kept], "acceptance_rate": per_draw}
+    details = {"acceptance_rate": float(accepted.mean()), "k_hat": found.k_hat}
+    return result_of(request, found.draws[kept], stats, **details, rival_modes=rivals)
 
 
-METROPOLIS = Method(
-    "metropolis", run, {"thin": Option(2, "Metropolis steps per draw", limits=(1, 100))}
-)
+METROPOLIS = Method("metropolis", run, {"thin": Option(2, limits=(1, 100))})

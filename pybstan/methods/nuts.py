@@ -4,18 +4,19 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from pybstan.arrays import Array
+from pybstan.engine.laplace_fit import fit_curvature
+from pybstan.engine.modes import LaplaceFit, whiten
+from pybstan.engine.surrogate import fit_surrogate, surrogate_error
+from pybstan.engine.target import Target, open_target
 from pybstan.errors import InputError
 from pybstan.methods.base import Method, Option, Request, Result, result_of
-from pybstan.methods.convergence import assess
-from pybstan.methods.gaussian import fit_curvature
-from pybstan.methods.ladder import Attempt, Plan, best_of, plans
-from pybstan.methods.modes import LaplaceFit, whiten
-from pybstan.methods.series import fit_series, series_error
-from pybstan.methods.target import Target, open_target
+from pybstan.methods.retry_plans import Attempt, Plan, best_of, plans
+from pybstan.results.convergence import assess
 from pybstan.stan.program import Output
 
 _STATS = {
@@ -35,14 +36,14 @@ ROUGH = 5.0
 
 def run(request: Request) -> Result:
     with open_target(request.layout, request.progress) as target:
-        laplace = whiten(target, request)
+        laplace = whiten(target, request.rng)
         starts, roughness = _probe(target, laplace, request)
         if ROUGH < roughness < np.inf:
             starts, roughness = _recentred(target, laplace, request) or (starts, roughness)
         attempts: list[Attempt] = []
         for plan in plans(request, roughness, attempts):
-            result = _on_series(target, request, plan, starts, roughness)
-            result = result or _attempt(target, request, plan, starts)
+            result = _on_surrogate(target, request, plan, starts, roughness)
+            result = result or _result(request, plan, _sample(target, request, plan, starts))
             verdict = assess(request.layout.model, result.groups, result.details)
             attempts.append(Attempt(plan, result, verdict))
             if not verdict.worth_retrying:
@@ -95,67 +96,55 @@ def step_size(dimension: int) -> float:
     return 1.06 if dimension <= 12 else 0.52 if dimension <= 400 else 0.25
 
 
-def _on_series(
+def _on_surrogate(
     target: Target, request: Request, plan: Plan, starts: Array, roughness: float
 ) -> Result | None:
-    """The quick attempt on the log density's series, if there is one and its draws bear it out."""
-    first = plan.delta is None and plan.thin == 1
-    if not first or not (series := fit_series(target, request, roughness)):
+    """The quick attempt on a surrogate log density, if there is one and its draws bear it out."""
+    if not request.options["surrogate"] or plan.delta is not None or plan.thin > 1:
         return None
-    with target.using_series(series.matrix, series.reach):
+    if not (found := fit_surrogate(target, request.rng, request.chains * request.draws, roughness)):
+        return None
+    form = found.matrix
+    with target.using(n_monomials=len(form), surrogate=form, reach=found.reach, scored=1):
         output = _sample(target, request, plan, starts)
-    true = output.draw[:, -2] + output.draw[:, -1]
-    if (error := series_error(output.stats["lp"], true)) is None:
+    true = output.log_prior + output.log_likelihood
+    if (error := surrogate_error(output.stats["lp"], true)) is None:
         return None
     return _result(request, plan, output, series_error=error)
 
 
-def _attempt(target: Target, request: Request, plan: Plan, starts: Array) -> Result:
-    return _result(request, plan, _sample(target, request, plan, starts))
-
-
 def _sample(target: Target, request: Request, plan: Plan, starts: Array) -> Output:
-    size, depth = target.layout.size, request.options["max_depth"]
-    adapt = ["engaged=0"] if plan.delta is None or not plan.warmup else [f"delta={plan.delta}"]
-    if not plan.full:
+    size, adapts = target.layout.size, plan.delta is not None and plan.warmup > 0
+    adapt: dict[str, Any] = {"adapt_delta": plan.delta} if adapts else {"adapt_engaged": False}
+    if adapts and not plan.full:
         # All in the last phase: in the first one, Stan would estimate a metric from nothing.
-        adapt += ["init_buffer=0", "window=0", f"term_buffer={plan.warmup}"]
-    metric = "dense_e" if plan.full and size <= 40 else "diag_e"
-    options = [
-        f"num_warmup={plan.warmup}",
-        *("adapt", *adapt),
-        *("algorithm=hmc", "engine=nuts", f"max_depth={depth}", f"metric={metric}"),
-        f"stepsize={step_size(size)}",
-    ]
+        adapt |= {"adapt_init_phase": 0, "adapt_metric_window": 0, "adapt_step_size": plan.warmup}
     total = plan.warmup + request.draws * plan.thin
     request.progress.stage(f"Sampling ({plan.name})", total * request.chains)
-    refresh = int(np.clip(200_000 // (target.row_count + size), 1, 250))
-    return target.program.sample(
+    return target.program.chains(
         starts,
-        request.draws * plan.thin,
-        options,
-        request.stan_seed(),
-        refresh,
         _follower(request, target, total),
+        iter_warmup=plan.warmup,
+        iter_sampling=request.draws * plan.thin,
+        max_treedepth=request.options["max_depth"],
+        metric="dense_e" if plan.full and size <= 40 else "diag_e",
+        step_size=step_size(size),
+        seed=request.stan_seed(),
+        refresh=int(np.clip(200_000 // (target.row_count + size), 1, 250)),
+        **adapt,
     )
 
 
 def _result(request: Request, plan: Plan, output: Output, **details: float) -> Result:
-    if not np.isfinite(output.draw).all():
+    if not (np.isfinite(output.draw).all() and np.isfinite(output.log_prior).all()):
         raise InputError("Some draws overflowed. State narrower priors for the scale parameters.")
     stats: dict[str, Array] = {
         name: output.stats[own][:: plan.thin].astype(kind) for own, (name, kind) in _STATS.items()
     }
     # Thinning must not hide a divergence.
     stats["diverging"] = output.stats["divergent"].reshape(-1, plan.thin).sum(axis=1) > 0
-    return result_of(
-        request,
-        output.draw[:: plan.thin],
-        stats,
-        tuning=plan.name,
-        max_depth=request.options["max_depth"],
-        **details,
-    )
+    settings = {"tuning": plan.name, "max_depth": request.options["max_depth"]}
+    return result_of(request, output.draw[:: plan.thin], stats, **settings, **details)
 
 
 def _follower(request: Request, target: Target, total: int) -> Callable[[str], None]:
@@ -186,12 +175,9 @@ NUTS = Method(
     "nuts",
     run,
     {
-        "warmup": Option(
-            None, "warm-up iterations, for one run with Stan's own adaptation", limits=(0, 10**6)
-        ),
-        "adapt_delta": Option(
-            None, "target acceptance, for one run with Stan's own adaptation", float, (0.1, 0.9999)
-        ),
-        "max_depth": Option(10, "largest tree depth", limits=(1, 20)),
+        "warmup": Option(None, limits=(0, 10**6)),
+        "adapt_delta": Option(None, float, (0.1, 0.9999)),
+        "max_depth": Option(10, limits=(1, 20)),
+        "surrogate": Option(True, bool),
     },
 )

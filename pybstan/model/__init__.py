@@ -1,1 +1,1 @@
-"""From a table and formulas to a checked model, its Stan data, and the record kept with a fit."""
+"""A model's definition: family, terms, priors and rows. Nothing here knows a sampler."""

@@ -5,22 +5,21 @@ a flat line through them, and is then sharp about a slope that no other row supp
 """
 
 import numpy as np
-import xarray as xr
 from scipy import special
 
-from pybstan.errors import InputError, listing
-from pybstan.model.fitted import with_draws
+from pybstan.errors import InputError, advice, listing
 from pybstan.model.leverage import VERY_FAR_WEIGHT, spreads_and_weights
-from pybstan.model.model import Model
-from pybstan.model.table import rows_named
+from pybstan.model.predictive import Predictive
+from pybstan.table.columns import rows_named
 
 CHANCE, LEAST_EXPLAINED = 1e-4, 0.02
 MOST_ROWS, MOST_DRAWS = 5000, 20
 
 
-def far_row_problems(model: Model, posterior: xr.Dataset) -> list[str]:
+def far_row_problems(fit: Predictive) -> list[str]:
     """An F test of whether the other rows' ranks still follow a column that has far values."""
-    design, weight = model.designs.get(model.family.parameters[0].name), model.likelihood_weight
+    model = fit.model
+    design, weight = model.designs.get(model.family.location.name), model.likelihood_weight
     if not model.family.robust or design is None or not weight.any():
         return []
     far = (spreads_and_weights(design, model.design_weight)[1] < VERY_FAR_WEIGHT) & (weight > 0)
@@ -29,12 +28,10 @@ def far_row_problems(model: Model, posterior: xr.Dataset) -> list[str]:
     if not far.any() or not len(rest):
         return []
     rest = rest[:: -(-len(rest) // MOST_ROWS)]
-    # The fitted rows need no record, which only seeds the effects of new groups.
-    fit = with_draws(model, None, posterior).thinned(MOST_DRAWS)  # type: ignore[arg-type]
     try:
-        law = fit.law(fit.rows(), rest)
+        dist = fit.thinned(MOST_DRAWS).distribution(fit.rows(), rest)
         # A censored or rounded row takes its expected rank, whose mean is also 1/2 at any x.
-        rank = (law.cdf(rows.low[rest]) + law.cdf(rows.high[rest])).mean(axis=0) / 2
+        rank = (dist.cdf(rows.low[rest]) + dist.cdf(rows.high[rest])).mean(axis=0) / 2
     except InputError:  # A link has left its range in rounding.
         return []
     x, weight = design.matrix[rest], weight[rest]
@@ -57,5 +54,5 @@ def far_row_problems(model: Model, posterior: xr.Dataset) -> list[str]:
     return [
         f"Far values of {names} in {rows_named(model.table.index, far)} decide the fit, and the "
         "other rows disagree with it. If they are codes for a missing value, blank them and pass "
-        'missing="drop". If they are real, transform the predictor, as with log().'
+        + advice("{missing:drop}. If they are real, transform the predictor, as with log().")
     ]

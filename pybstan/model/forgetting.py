@@ -7,7 +7,7 @@ import numpy as np
 from pybstan.arrays import Array
 from pybstan.errors import InputError
 from pybstan.model.model import LEAST_DISCOUNT, Model
-from pybstan.model.table import as_factor
+from pybstan.table.columns import as_factor
 
 
 def remembered(model: Model) -> Model:
@@ -50,8 +50,7 @@ def _placeholders(model: Model, counts: Array) -> Array:
                 kept[latest := np.flatnonzero(size > size.max() / 2)[-1]] = True
                 unseen -= np.outer(unseen @ unseen[latest], unseen[latest]) / size[latest] ** 2
         for group in design.groups:
-            assert group.levels is not None
-            codes = group.levels.codes
+            codes = group.codes
             if len(present := np.unique(codes[kept])) == 1:
                 kept[np.flatnonzero(codes != present[0])[-1:]] = True
     return kept

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pybstan.arrays import MAD_TO_SD, Array, weighted_median
-from pybstan.model.design import Design, GroupDesign
+from pybstan.formula.design import Design, GroupDesign
 
 FAR = 3.0
 """The distance from a column's median, in its spreads, past which a row has high leverage."""

@@ -10,36 +10,49 @@ import numpy as np
 import pandas as pd
 
 from pybstan.arrays import Array
-from pybstan.errors import InputError, unknown
+from pybstan.errors import InputError, advice, unknown
 from pybstan.families import family_named
 from pybstan.families.base import Family, Observations, Parameter
 from pybstan.families.links import LINKS, Link
-from pybstan.model.design import Design, build_design
-from pybstan.model.expressions import FACTOR_FUNCTIONS, Scope, column_names, function_name
-from pybstan.model.formula import Formula, Variable, parse_formula
-from pybstan.model.response import observe
+from pybstan.formula.algebra import Formula, Variable, parse_formula
+from pybstan.formula.design import Design, build_design
+from pybstan.formula.expressions import FACTOR_FUNCTIONS, Scope, column_names, function_name
 from pybstan.model.spec import Spec
-from pybstan.model.table import ColumnType, as_frame, checked_table, column_of, type_of
+from pybstan.table.columns import ColumnType, as_frame, checked_table, column_of, type_of
+from pybstan.table.response import observe
 
 LEAST_DISCOUNT = 0.001
 """A row that counts less than this is forgotten."""
+FILL_OR_DROP = advice("Fill them in, or pass {missing:drop} to leave these rows out.")
+Part = slice | Array
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Checked rows with every sub-model's design. Without `grouped`, group effects are left out."""
+
+    table: pd.DataFrame
+    designs: dict[str, Design]
+    lower: Array
+    upper: Array
+    grouped: bool = True
+
+    def __len__(self) -> int:
+        return len(self.table)
 
 
 @dataclass(frozen=True)
 class Model:
-    """A spec and its rows.
-
-    Attributes
-    ----------
-    table
-        The columns in use, checked, under the user's index.
-    discount
-        How much each row still counts after ``update(forget=...)``, or None.
-    """
+    """A spec and its rows."""
 
     spec: Spec
+    # The columns in use, checked, under the user's index.
     table: pd.DataFrame
+    # How much each row still counts after ``update(forget=...)``, or None.
     discount: Array | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.spec, self.table, self.discount)
 
     @cached_property
     def family(self) -> Family:
@@ -88,6 +101,11 @@ class Model:
         )
 
     @property
+    def reference_weight(self) -> Array:
+        """That of the rows that set the default priors."""
+        return self.design_weight[: self.spec.reference_rows]
+
+    @property
     def rows_seen(self) -> int:
         """The rows that have been fitted, with those that are forgotten."""
         if self.discount is None or not self.spec.forgotten:
@@ -109,7 +127,8 @@ class Model:
         if absent and absent.isdisjoint([*self.predictors(False), *self.spec.bound_columns]):
             raise InputError(
                 f'The new rows lack the group column "{min(absent)}". Add it, or pass '
-                'groups="average" to average over groups, or groups="typical" for a typical one.'
+                + advice("{groups:average} to average over groups, ")
+                + advice("or {groups:typical} for a typical one.")
             )
         return {name: self.spec.types[name] for name in names}
 
@@ -118,7 +137,7 @@ def prepare(spec: Spec, data: Any) -> Model:
     """Check the user's table against a spec, and learn the levels and bases of its formulas."""
     data = as_frame(data)
     special = special_columns(spec)
-    response = next(iter(special))
+    response = parse_formula(spec.formulas[0], ["."]).target
     spec = replace(spec, others=tuple(str(n) for n in data.columns if str(n) not in special))
     family = family_named(spec.family, spec.components)
     formulas = _assign_formulas(spec, family)
@@ -158,15 +177,15 @@ def special_columns(spec: Spec) -> dict[str, ColumnType]:
     types: dict[str, ColumnType] = {name: "number" for name in numbers if isinstance(name, str)}
     if spec.censored in types:
         raise InputError(
-            f'censored= needs a column of "left", "right" and "none", not "{spec.censored}".'
+            advice('{censored} needs a column of "left", "right" and "none", ')
+            + f'not "{spec.censored}".'
         )
     return types | ({} if spec.censored is None else {spec.censored: "label"})
 
 
 def read_rows(spec: Spec, data: pd.DataFrame) -> pd.DataFrame:
     """The checked columns of rows that are to be fitted."""
-    way_out = 'Fill them in, or pass missing="drop" to leave these rows out.'
-    return checked_table(data, spec.types, spec.missing == "drop", way_out)
+    return checked_table(data, spec.types, spec.missing == "drop", FILL_OR_DROP)
 
 
 def _check_count(model: Model, parameters: int) -> None:
@@ -212,7 +231,7 @@ def column_types(formulas: Iterable[Formula], data: pd.DataFrame) -> dict[str, C
 def _named(family: Family, name: str, what: str) -> list[Parameter]:
     found = [p for p in family.parameters if name in (p.name, p.alias)]
     if not found:
-        kind = f'parameter of family "{family.name}" in {what}:'
+        kind = f'parameter of family "{family.name}" in ' + what + ":"
         raise unknown(kind, name, (p.name for p in family.parameters))
     return found
 
@@ -220,7 +239,7 @@ def _named(family: Family, name: str, what: str) -> list[Parameter]:
 def _assign_formulas(spec: Spec, family: Family) -> dict[str, Formula]:
     """The first formula goes to the first parameter and its like; later ones name their own."""
     main, *rest = (parse_formula(text, spec.others) for text in spec.formulas)
-    first = family.parameters[0]
+    first = family.location
     assigned = {p.name: main for p in _named(family, first.alias or first.name, "a formula")}
     if main.is_constant and (first.formula == "none" or first.alias):
         assigned = {}
@@ -239,7 +258,7 @@ def _assign_formulas(spec: Spec, family: Family) -> dict[str, Formula]:
 def _check_formula(formula: Formula, parameter: Parameter, family: Family) -> None:
     who = f'"{parameter.name}" of family "{family.name}"'
     if parameter.formula == "none":
-        first = parameter == family.parameters[0]
+        first = parameter == family.location
         way_out = f'Write "{formula.target} ~ 1" alone' if first else "Remove its formula"
         raise InputError(f"{who} takes no formula. {way_out}, or choose another family.")
     one_term = len(formula.terms) == 1 and len(formula.terms[0]) <= 1
@@ -247,17 +266,21 @@ def _check_formula(formula: Formula, parameter: Parameter, family: Family) -> No
         raise InputError(
             f'{who} is one value, or one per level of a factor: "{parameter.name} ~ 0 + site".'
         )
-    if parameter.alias == family.parameters[0].alias is not None and () not in formula.terms:
+    if parameter.alias == family.location.alias is not None and () not in formula.terms:
         raise InputError(f"{who} needs an intercept, by which the components are ordered.")
 
 
 def _assign_links(spec: Spec, family: Family) -> dict[str, Link]:
     names = {p.name: p.links[0] for p in family.parameters}
     for name, link in spec.links.items():
-        for parameter in _named(family, name, "links="):
+        for parameter in _named(family, name, advice("{links}")):
             if link not in parameter.links:
                 raise unknown(f'link for "{parameter.name}":', link, parameter.links)
             names[parameter.name] = link
     if any(p.exceeds and names[p.name] != names[p.exceeds] for p in family.parameters):
-        raise InputError('The components\' means share one link. Set it with links={"mu": ...}.')
+        raise InputError(
+            advice(
+                "The components' means share one link. Set it with {links}.", links={"mu": "..."}
+            )
+        )
     return {name: LINKS[link] for name, link in names.items()}

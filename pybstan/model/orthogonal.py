@@ -6,7 +6,7 @@ import numpy as np
 
 from pybstan.arrays import Array
 from pybstan.errors import InputError, listing
-from pybstan.model.design import INTERCEPT, Design, GroupDesign
+from pybstan.formula.design import INTERCEPT, Design, GroupDesign
 
 EARLY, FREE, BOUNDED = range(3)
 """A column's place in the order. A bounded coefficient is sampled as itself, so it is not mixed."""

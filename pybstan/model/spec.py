@@ -7,56 +7,37 @@ from typing import Any
 
 import numpy as np
 
-from pybstan.errors import InputError, unknown
+from pybstan.errors import InputError, advice, unknown
 from pybstan.families import family_named
 from pybstan.families.base import Family
-from pybstan.model.table import ColumnType
-
-Bound = float | str | None
+from pybstan.table.columns import ColumnType
+from pybstan.table.response import Bound, Measurement
 
 
 @dataclass(frozen=True)
-class Spec:
-    """The arguments of `fit` that define the model, and what was learned from the first rows.
-
-    Attributes
-    ----------
-    types
-        The columns in use, with their types.
-    others
-        The columns that "." stands for.
-    learned
-        Factor levels, spline knots and scalings.
-    reference_rows
-        How many of the first rows set the default priors. `update` adds rows after them,
-        unless it forgets.
-    dropped
-        How many rows ``missing="drop"`` removed.
-    forgotten
-        How many rows ``update(forget=...)`` has forgotten.
-    """
+class Spec(Measurement):
+    """The arguments of `fit` that define the model, and what was learned from the first rows."""
 
     formulas: tuple[str, ...]
     family: str
     components: int | None
-    bounds: tuple[Bound, Bound]
     links: dict[str, str]
     priors: dict[str, str]
-    weights: str | None
-    censored: str | None
-    resolution: float | str | None
     missing: str
     prior_only: bool
+    # The columns in use, with their types.
     types: dict[str, ColumnType] = field(default_factory=dict)
+    # The columns that "." stands for.
     others: tuple[str, ...] = ()
+    # Factor levels, spline knots and scalings.
     learned: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # How many of the first rows set the default priors. `update` adds rows after them, unless it
+    # forgets.
     reference_rows: int = 0
+    # How many rows ``missing="drop"`` removed.
     dropped: int = 0
+    # How many rows ``update(forget=...)`` has forgotten.
     forgotten: int = 0
-
-    @property
-    def bound_columns(self) -> list[str]:
-        return [bound for bound in self.bounds if isinstance(bound, str)]
 
 
 def checked_spec(
@@ -78,7 +59,7 @@ def checked_spec(
     if not formulas or not all(isinstance(text, str) for text in formulas):
         raise InputError('The first argument must be a formula such as "y ~ x", or a list of them.')
     if not isinstance(missing, str) or missing not in ("raise", "drop"):
-        raise unknown("value of missing=", missing, ("raise", "drop"))
+        raise unknown(advice("value of {missing}"), missing, ("raise", "drop"))
     if not isinstance(prior_only, bool | np.bool_):
         raise InputError(f"prior_only must be True or False, not {prior_only!r}.")
     for name, column in (("weights", weights), ("censored", censored)):
@@ -87,23 +68,18 @@ def checked_spec(
     if resolution is not None and not isinstance(resolution, str):
         if not isinstance(resolution, Real) or not 0 < float(resolution) < np.inf:
             raise InputError(
-                f"resolution= must be the positive step that y was rounded to, such as 0.1, or a "
-                f"column's name, not {resolution!r}."
+                advice(
+                    "{resolution} must be the positive step that y was rounded to, such as 0.1, "
+                )
+                + f"or a column's name, not {resolution!r}."
             )
         resolution = float(resolution)
-    return Spec(
-        formulas,
-        family,
-        None if components is None else len(family_named(family, components).components),
-        _bounds(bounds, family_named(family, components)),
-        _texts(links, "links", '{"mu": "probit"}'),
-        _texts(priors, "priors", '{"mu_coef": "normal(0, 1)"}'),
-        weights,
-        censored,
-        resolution,
-        missing,
-        bool(prior_only),
-    )
+    known = family_named(family, components)
+    measurement = (_bounds(bounds, known), weights, censored, resolution)
+    count = None if components is None else len(known.components)
+    links = _texts(links, "links", '{"mu": "probit"}')
+    priors = _texts(priors, "priors", '{"mu_coef": "normal(0, 1)"}')
+    return Spec(*measurement, formulas, family, count, links, priors, missing, bool(prior_only))
 
 
 def _texts(given: Any, argument: str, example: str) -> dict[str, str]:
@@ -120,25 +96,28 @@ def _bounds(given: Any, family: Family) -> tuple[Bound, Bound]:
     if given is None:
         if family.bounds == "required":
             raise InputError(
-                f"{name} needs bounds=(lower, upper). Write None for an open side, as in "
-                "bounds=(0, None)."
+                name
+                + advice(" needs {bounds:(lower, upper)}. Write None for an open side, as in ")
+                + advice("{bounds}.", bounds=(0, None))
             )
         return (0.0, 1.0) if family.bounds == "range" else (None, None)
     if isinstance(given, str) or not isinstance(given, Sequence | np.ndarray) or len(given) != 2:
         raise InputError(f"bounds= must be a pair such as (0, 100), not {given!r}.")
     lower, upper = _bound(given[0], -np.inf), _bound(given[1], np.inf)
     if family.bounds == "none" and (lower, upper) != (None, None):
-        raise InputError(f"{name} estimates its own ends. Remove bounds=.")
+        raise InputError(name + advice(" estimates its own ends. Remove {bounds}."))
     if family.bounds == "floor" and (upper is not None or isinstance(lower, str)):
-        raise InputError(f"{name} takes only bounds=(floor, None), a number below its threshold.")
+        raise InputError(
+            name + advice(" takes only {bounds:(floor, None)}, a number below its threshold.")
+        )
     if family.bounds == "range" and None in (lower, upper):
         raise InputError(
             f"{name} needs two finite bounds. For an open side use "
-            'family="truncated_normal", "truncated_t" or "ln3".'
+            + advice('{family:truncated_normal}, "truncated_t" or "ln3".')
         )
     if isinstance(lower, float) and isinstance(upper, float) and lower >= upper:
         raise InputError(
-            f"bounds=({lower:g}, {upper:g}) must have the lower one first, and smaller."
+            advice("{bounds} must have the lower one first, and smaller.", bounds=(lower, upper))
         )
     return lower, upper
 

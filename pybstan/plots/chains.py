@@ -5,10 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.stats import rankdata
 
-from pybstan.model.fitted import group_of, open_fit
-from pybstan.model.result import InferenceData
 from pybstan.plots.style import ALERT, CHAINS, DATA, canvas, footnote, plain
 from pybstan.plots.subsets import Labels, chosen_draws
+from pybstan.results.fitted import InferenceData, group_of, open_fit
 
 MOST_STEPS = 1000
 

@@ -6,14 +6,13 @@ from arviz_stats.utils import ELPDData
 from matplotlib.figure import Figure
 from scipy import special
 
-from pybstan import analysis
+from pybstan.analysis import scores
 from pybstan.analysis.cross_validation import cross_validate
 from pybstan.arrays import Array
 from pybstan.errors import InputError
-from pybstan.model.fitted import Fitted, open_fit
-from pybstan.model.result import InferenceData
 from pybstan.plots.style import ALERT, FAINT, MODEL, OUTER, canvas, dots, footnote, legend, plain
 from pybstan.plots.subsets import MOST_ROWS
+from pybstan.results.fitted import Fitted, InferenceData, open_fit
 
 MOST_NAMED = 5
 
@@ -145,7 +144,7 @@ def k_hat(idata: InferenceData, *, loo: ELPDData | None = None) -> Figure:
 
 
 def _residuals(idata: InferenceData, fit: Fitted, given: pd.Series | None) -> Array:
-    values = np.asarray(analysis.residuals(idata) if given is None else given)
+    values = np.asarray(scores.residuals(idata) if given is None else given)
     if values.shape != (len(fit.model.table),):
         raise InputError("residuals= must be the result of pb.residuals for this fit.")
     return values

@@ -1,4 +1,4 @@
-"""The fitted law of y along a predictor, and along the return period."""
+"""The fitted distribution of y along a predictor, and along the return period."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,17 +10,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from pybstan.analysis import predict, quantile
 from pybstan.analysis.inversion import Level, invert
 from pybstan.analysis.options import interval_ends, number_between
+from pybstan.analysis.prediction import predict
 from pybstan.analysis.query import Groups, Query, query_of
+from pybstan.analysis.risk import quantile
 from pybstan.arrays import Array
 from pybstan.distributions import Distribution
 from pybstan.errors import InputError, unknown
-from pybstan.model.expressions import FACTOR_FUNCTIONS
-from pybstan.model.fitted import Fitted, open_fit
+from pybstan.formula.expressions import FACTOR_FUNCTIONS
 from pybstan.model.model import Model
-from pybstan.model.result import InferenceData
 from pybstan.plots.holding import At, groupings, held_text, held_values, inputs, value_text
 from pybstan.plots.shape import fitted_density
 from pybstan.plots.style import (
@@ -37,6 +36,7 @@ from pybstan.plots.style import (
     plain,
 )
 from pybstan.plots.subsets import thinned, written_out
+from pybstan.results.fitted import Fitted, InferenceData, open_fit
 
 GRID = 60
 MOST_LEVELS = 24
@@ -135,13 +135,15 @@ def _new_values(query: Query, tail: float) -> list[Array]:
     etas = query.drawn_predictors(every, lambda _: rng.permutation(scores)[:, None])
     etas = {name: np.broadcast_to(eta, (fit.size, len(every))) for name, eta in etas.items()}
 
-    def law(part: Array) -> Distribution:
-        return fit.law(query.rows, part, {name: eta[:, part] for name, eta in etas.items()})
+    def dist(part: Array) -> Distribution:
+        return fit.distribution(
+            query.rows, part, {name: eta[:, part] for name, eta in etas.items()}
+        )
 
     def end(level: Level) -> Array:
-        each = np.broadcast_to(level.quantile(law(every)), (fit.size, len(every)))
+        each = np.broadcast_to(level.quantile(dist(every)), (fit.size, len(every)))
         return invert(
-            lambda y, at: level.beyond(law(at), y).mean(axis=0),
+            lambda y, at: level.beyond(dist(at), y).mean(axis=0),
             level,
             each.min(axis=0),
             each.max(axis=0),

@@ -13,7 +13,7 @@ At = Mapping[str, Any] | None
 
 
 def inputs(model: Model) -> list[str]:
-    """Every column that y's law depends on: predictors, then groupings, then bounds."""
+    """Every column that y's distribution depends on: predictors, then groupings, then bounds."""
     names = [*model.predictors(grouping=False), *model.predictors(), *model.spec.bound_columns]
     return list(dict.fromkeys(names))
 

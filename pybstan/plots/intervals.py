@@ -7,15 +7,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pybstan.analysis import effects
+from pybstan.analysis.contrasts import effects
 from pybstan.analysis.options import interval_ends
 from pybstan.errors import InputError
-from pybstan.model.design import INTERCEPT
-from pybstan.model.fitted import open_fit
+from pybstan.formula.design import INTERCEPT
 from pybstan.model.posterior import labelled_draws
-from pybstan.model.result import InferenceData
 from pybstan.plots.style import DATA, MODEL, canvas, footnote, percent, plain
 from pybstan.plots.subsets import Labels, chosen_draws, is_group_effect, thinned, written_out
+from pybstan.results.fitted import InferenceData, open_fit
 
 MOST_LINES = 40
 MOST_COLUMNS = 8

@@ -7,11 +7,10 @@ from matplotlib.figure import Figure
 
 from pybstan.analysis.options import interval_ends
 from pybstan.arrays import Array
-from pybstan.model.fitted import open_fit
-from pybstan.model.result import InferenceData
 from pybstan.plots.chains import labelled_panels
 from pybstan.plots.style import ALERT, INK, INNER, MODEL, footnote, legend, percent
 from pybstan.plots.subsets import Labels, chosen_draws
+from pybstan.results.fitted import InferenceData, open_fit
 
 
 def posterior(idata: InferenceData, parameters: Labels = None, *, prob: float = 0.95) -> Figure:
@@ -57,7 +56,7 @@ def prior_posterior(idata: InferenceData, parameters: Labels = None) -> Figure:
     3
     """
     fit = open_fit(idata)
-    priors = {p.label: p for p in fit.record.priors}
+    priors = fit.record.prior_of
     chosen, left_out = chosen_draws(fit, parameters)
     figure, panels = labelled_panels(list(chosen))
     keyed, missing = panels[0], False

@@ -8,10 +8,9 @@ from matplotlib.figure import Figure
 from pybstan.analysis.options import interval_ends
 from pybstan.arrays import Array
 from pybstan.families.base import Kind, Observations
-from pybstan.model.fitted import Fitted, open_fit
-from pybstan.model.result import InferenceData
 from pybstan.plots.style import DATA, FAINT, INNER, MODEL, canvas, footnote, legend, percent, plain
 from pybstan.plots.subsets import written_out
+from pybstan.results.fitted import Fitted, InferenceData, open_fit
 
 REPLICATES = 200
 MOST_ROWS = 5000
@@ -45,9 +44,9 @@ def sample_of(fit: Fitted) -> Sample:
     if vague.any():
         rng, own = fit.generator("completed"), rows.take(vague)
         # One of the draws is enough to place a value inside its interval.
-        law = fit.thinned(1).law(fit.rows(), picked[vague])
-        first, last = law.cdf(own.low), law.cdf(own.high)
-        drawn = np.atleast_2d(law.ppf(first + rng.random(len(own.y)) * (last - first)))[0]
+        dist = fit.thinned(1).distribution(fit.rows(), picked[vague])
+        first, last = dist.cdf(own.low), dist.cdf(own.high)
+        drawn = np.atleast_2d(dist.ppf(first + rng.random(len(own.y)) * (last - first)))[0]
         usable = np.isfinite(drawn) & (drawn >= own.low) & (drawn <= own.high)
         y[vague] = np.where(usable, drawn, own.typical)
         remarks.append(
@@ -85,7 +84,7 @@ def predictive_check(idata: InferenceData, *, prob: float = 0.95) -> Figure:
     fit = open_fit(idata).thinned(REPLICATES)
     sample = sample_of(fit)
     edges, size = sample.edges, (fit.size, len(sample.y))
-    simulated = fit.law(fit.rows(), sample.picked).rvs(size, fit.generator("check"))
+    simulated = fit.distribution(fit.rows(), sample.picked).rvs(size, fit.generator("check"))
     (seen,), (seen_on,) = sample.shares(sample.y[None])
     bins, on_bounds = sample.shares(simulated)
 
@@ -127,12 +126,12 @@ def bound_text(fit: Fitted, side: int) -> str:
 
 
 def fitted_density(fit: Fitted, prob: float) -> Figure:
-    """For a model whose rows all have one law: their histogram, and that law's density."""
+    """For a model whose rows all have one distribution: their histogram, and its density."""
     ends, sample = interval_ends(prob), sample_of(fit)
-    edges, law = sample.edges, fit.thinned(1000).law(fit.rows(), slice(1))
+    edges, dist = sample.edges, fit.thinned(1000).distribution(fit.rows(), slice(1))
     (seen,), (seen_on,) = sample.shares(sample.y[None])
     grid = np.linspace(edges[0], edges[-1], 302)[1:-1]
-    density = law.pdf(grid)
+    density = dist.pdf(grid)
 
     figure, (axes,) = canvas()
     height = seen / np.diff(edges)
@@ -146,7 +145,7 @@ def fitted_density(fit: Fitted, prob: float) -> Figure:
     legend(axes, 3)
     masses = [
         f"Exactly {bound_text(fit, side)}, and not drawn: {seen_on[side]:.1%} of the rows "
-        f"(model: {np.mean(law.mass(bound[0])):.1%})."
+        f"(model: {np.mean(dist.mass(bound[0])):.1%})."
         for side, bound in enumerate((sample.rows.lower, sample.rows.upper))
         if seen_on[side] or fit.model.family.on_bounds[side] == "mass"
     ]

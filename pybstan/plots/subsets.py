@@ -7,9 +7,8 @@ import xarray as xr
 
 from pybstan.arrays import Array
 from pybstan.errors import InputError, unknown
-from pybstan.model.fitted import Fitted, group_of
 from pybstan.model.posterior import labelled_draws
-from pybstan.model.result import InferenceData
+from pybstan.results.fitted import Fitted, InferenceData, group_of
 
 MOST_ROWS = 2000
 MOST_PANELS = 12

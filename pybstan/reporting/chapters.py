@@ -64,6 +64,7 @@ def fit_chapter(name: str, study: Study, limits: Limits) -> Chapter:
         checks.sampler(study),
         out_of_spec,
         model.reproduced(study),
+        model.appendix(study),
     ]
     return Chapter(name, *verdict(study), sections, answer)
 

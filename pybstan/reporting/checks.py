@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pybstan import analysis, plots
-from pybstan.methods import convergence
+from pybstan import plots
+from pybstan.analysis import scores
 from pybstan.plots.holding import held_text, inputs, value_text
 from pybstan.reporting.content import Block, Section, Table, Text, counted, image, unless_refused
 from pybstan.reporting.study import Study
+from pybstan.results import convergence
 
 MOST_INFLUENTIAL = 5
 CHECKS = {
@@ -44,7 +45,7 @@ def predictive(study: Study) -> Section:
 def residuals(study: Study) -> Section:
     if study.model.spec.prior_only:
         return Section("Residuals", [Text("A prior-only fit has not seen y, so it has none.")])
-    found = analysis.residuals(study.idata, progress=study.progress)
+    found = scores.residuals(study.idata, progress=study.progress)
     blocks: list[Block] = [
         Text(
             "A residual is a row's place in the model's distribution for that row, as a normal "

@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from pybstan import analysis
+from pybstan.analysis import estimates
 from pybstan.errors import listing
-from pybstan.model.record import Record
-from pybstan.reporting.content import Block, Code, Section, Table, Text, counted
+from pybstan.reporting.content import Block, Code, Section, Table, Text, counted, unless_refused
 from pybstan.reporting.study import Study
+from pybstan.results.record import Record
+from pybstan.stan.export import equations, exported
 
 MOST_PRIORS = 40
 
 
 def described(study: Study) -> Section:
-    model, priors = study.model, analysis.priors(study.idata)
+    model, priors = study.model, estimates.priors(study.idata)
     spec, rows = model.spec, model.observations
     lower, upper = (f"{b:.12g}" if isinstance(b, float) else b for b in spec.bounds)
     sides = [f"{word} {bound}" for word, bound in (("from", lower), ("up to", upper)) if bound]
@@ -44,6 +45,7 @@ def described(study: Study) -> Section:
     }
     blocks: list[Block] = [
         Table([], [[name, fact] for name, fact in facts.items() if fact], numbers=False),
+        Code("\n".join(equations(model))),
         Table(["Quantity", "Prior", "Source"], priors[:MOST_PRIORS].to_numpy().tolist(), False),
     ]
     if len(priors) > MOST_PRIORS:
@@ -79,6 +81,12 @@ def reproduced(study: Study) -> Section:
         Text(f"Fitted with {versions}.", quiet=True),
     ]
     return Section("How to reproduce it", blocks)
+
+
+def appendix(study: Study) -> Section:
+    about = Text("This is the model that was fitted. pybstan export writes it with its data.")
+    blocks = unless_refused("The program", lambda: [about, Code(exported(study.fit)[0])])
+    return Section("Appendix: the Stan program", blocks)
 
 
 def fit_call(record: Record) -> str:

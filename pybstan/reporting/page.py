@@ -8,11 +8,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pybstan.analysis.comparison import is_named_fits
 from pybstan.analysis.options import known_options
 from pybstan.errors import InputError
-from pybstan.model.result import InferenceData
 from pybstan.reporting.chapters import comparison_chapters, fit_chapter
 from pybstan.reporting.risk import checked_limits
 from pybstan.reporting.study import Study
-from pybstan.storage import FilePath, replacing
+from pybstan.results.fitted import InferenceData
+from pybstan.results.storage import FilePath, replacing
 
 
 @known_options

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from pybstan import analysis, plots
+from pybstan import plots
+from pybstan.analysis.estimates import summary
 from pybstan.plots.holding import inputs
 from pybstan.plots.intervals import average_effects
 from pybstan.plots.subsets import is_group_effect
@@ -77,7 +78,7 @@ def _effects(study: Study) -> Iterator[Block]:
 
 
 def _parameters(study: Study) -> Iterator[Block]:
-    table = analysis.summary(study.idata)
+    table = summary(study.idata)
     of_group = table.index.map(is_group_effect).to_numpy(bool)
     shown = (table[~of_group] if of_group.sum() > MOST_GROUP_EFFECTS else table)[:MOST_ESTIMATES]
     rows = []

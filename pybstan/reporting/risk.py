@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from pybstan import analysis
-from pybstan.analysis.blocks import distinct, in_blocks, summarise
+from pybstan.analysis.blocks import in_blocks, summarise
 from pybstan.analysis.options import interval_ends
 from pybstan.analysis.query import Query
-from pybstan.arrays import Array
+from pybstan.analysis.risk import capability
+from pybstan.arrays import Array, distinct
 from pybstan.errors import InputError
 from pybstan.plots.holding import held_text, inputs
 from pybstan.reporting.content import Block, Section, Table, Text, counted, significant
@@ -56,7 +56,7 @@ def risk(study: Study, limits: Limits) -> tuple[str, Section]:
     cases = {"Safest row": order[0], "Middle row": middle, "Riskiest row": order[-1]}
     cases = cases if inputs(model) else {"Every row": middle}
     new = model.table.iloc[list(cases.values())]
-    table = analysis.capability(study.idata, new, lsl=lsl, usl=usl, progress=False)
+    table = capability(study.idata, new, lsl=lsl, usl=usl, progress=False)
     rows = []
     for case, (_, at), (_, found) in zip(cases, new.iterrows(), table.iterrows(), strict=True):
         where = held_text(at[inputs(model)].to_dict(), 4)
@@ -85,8 +85,10 @@ def _shares_outside(study: Study, limits: Limits) -> tuple[Array, Array, int]:
     share = np.bincount(kind, weight) / weight.sum()
 
     def work(part: Array) -> Array:
-        law = query.fit.law(rows, part)
-        outside = (0 if lsl is None else law.prob_below(lsl)) + (0 if usl is None else law.sf(usl))
+        dist = query.fit.distribution(rows, part)
+        outside = (0 if lsl is None else dist.prob_below(lsl)) + (
+            0 if usl is None else dist.sf(usl)
+        )
         return np.broadcast_to(outside, (query.fit.size, len(part)))
 
     overall, per_row = np.zeros(query.fit.size), np.zeros(len(first))

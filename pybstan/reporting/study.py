@@ -7,9 +7,8 @@ from arviz_stats.utils import ELPDData
 
 from pybstan.analysis.cross_validation import cross_validate
 from pybstan.analysis.diagnosis import Diagnosis, diagnose
-from pybstan.model.fitted import Fitted, open_fit
 from pybstan.model.model import Model
-from pybstan.model.result import InferenceData
+from pybstan.results.fitted import Fitted, InferenceData, open_fit
 
 LOO_CELLS = 8 * 10**6
 LEAST_LOO_DRAWS = 1000

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ import threading
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed, wait
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,15 +19,22 @@ from filelock import FileLock
 
 from pybstan.errors import StanError, unknown
 from pybstan.resources import bundled
-from pybstan.stan.process import cores, run, stop
+from pybstan.stan.process import cores, run_python, stop
 from pybstan.stan.toolchain import Toolchain, cache_dir, find, to_stderr, unwritable
 
-# stanc's --O1 makes these programs no quicker, and takes half as long again to compile.
-STANC_FLAGS: tuple[str, ...] = ()
-# O=2 compiles faster than the default of 3, and its gradients are as quick.
-MAKE_FLAGS = ("STAN_THREADS=true", "O=2")
-RULES = Path(__file__).with_name("build.mk")
-INCLUDE = re.compile(rb'#include\s*["<]([^">\n]+)[">]|#include\s+([^\s"<]+)')
+# O=2 compiles faster than the default of 3, and its gradients are as quick. A precompiled header
+# would take 1 GB to save seconds. With no STAN_TARGETS, make scans no header for changes.
+MAKE_OPTIONS = {
+    "STAN_THREADS": "true",
+    "O": "2",
+    "PRECOMPILED_HEADERS": "false",
+    "STAN_TARGETS": "",
+}
+# cmdstanpy changes the whole process's folder while it compiles, so it gets a process of its own.
+COMPILE = """import cmdstanpy, json, sys
+cmdstanpy.compile_stan_file(sys.argv[1], cpp_options=json.loads(sys.argv[2]))"""
+PLAIN_PATH = re.compile(r"[\w./+-]+")
+"""A path that make and its shell read as it is."""
 
 
 @dataclass(frozen=True)
@@ -39,20 +48,15 @@ class _Build:
 
 
 def programs() -> list[str]:
-    """The names of the bundled Stan programs."""
-    return sorted(path.stem for path in bundled("stan_models").glob("*.stan"))
+    """The names of the engine's Stan programs."""
+    return sorted(path.stem for path in bundled("stan_models/engine").glob("*.stan"))
 
 
 def executable(program: str | Path, announce: Callable[[str], None] = to_stderr) -> Path:
     """The compiled form of a Stan program, built now unless the cache holds it.
 
-    Parameters
-    ----------
-    program
-        The name of a bundled program, or the `Path` of any Stan file. Its includes are looked
-        for in its own folder, then among the bundled ones.
-    announce
-        Called with a sentence before installing CmdStan and before compiling.
+    `program` names one of the engine's, or is the path of a file with any includes in ``include/``.
+    `announce` is called with a sentence before installing CmdStan and before compiling.
     """
     return _ensure(_plan(program, announce), announce)
 
@@ -82,39 +86,23 @@ def _plan(program: str | Path, announce: Callable[[str], None]) -> _Build:
     if isinstance(program, str):
         if program not in programs():
             raise unknown("Stan program", program, programs())
-        program = bundled("stan_models") / f"{program}.stan"
+        program = bundled("stan_models/engine") / f"{program}.stan"
     name = re.sub(r"\W", "_", program.stem, flags=re.ASCII)
     try:
-        sources = {f"{name}.stan": program.read_bytes(), **_includes(program)}
+        sources = {f"{name}.stan": program.read_bytes()}
+        for path in sorted(program.parent.glob("include/*.stan")):
+            sources[f"include/{path.name}"] = path.read_bytes()
     except OSError as error:
         raise StanError(f"Could not read the Stan program {program}: {error}.") from error
     toolchain = find(announce)
     local = toolchain.path / "make" / "local"
-    settings = [path.read_bytes() for path in (RULES, local) if path.exists()]
-    flags = (STANC_FLAGS, MAKE_FLAGS, toolchain.make, toolchain.version, str(toolchain.path))
+    settings = [local.read_bytes()] if local.exists() else []
+    flags = (MAKE_OPTIONS, toolchain.options, toolchain.version, str(toolchain.path))
     key = hashlib.sha256(repr((flags, list(sources))).encode())
     for text in (*settings, *sources.values()):
         key.update(b"\0" + text)
     target = cache_dir() / "programs" / f"{name}-{key.hexdigest()[:16]}" / name
     return _Build(name, sources, toolchain, target)
-
-
-def _includes(program: Path) -> dict[str, bytes]:
-    """The files that a program includes at any depth. stanc reports those that are missing."""
-    roots = (program.parent, bundled("stan_models"))
-    found: dict[str, bytes] = {}
-    texts = [program.read_bytes()]
-    while texts:
-        for quoted, bare in INCLUDE.findall(texts.pop()):
-            name = os.fsdecode(quoted or bare)
-            path = next((root / name for root in roots if (root / name).is_file()), None)
-            if path is None or name in found:
-                continue
-            if name.startswith("/") or ".." in name.split("/"):
-                raise StanError(f'{program} includes "{name}". Move that file into its folder.')
-            found[name] = path.read_bytes()
-            texts.append(found[name])
-    return found
 
 
 def _ensure(build: _Build, announce: Callable[[str], None]) -> Path:
@@ -138,37 +126,34 @@ def _ensure(build: _Build, announce: Callable[[str], None]) -> Path:
 
 
 def _compile(build: _Build, scratch: Path) -> Path:
-    # stanc reads the very bytes that were hashed, whatever happens to the files meanwhile.
-    for name, text in build.sources.items():
-        (scratch / "source" / name).parent.mkdir(parents=True, exist_ok=True)
-        (scratch / "source" / name).write_bytes(text)
-    stanc = [str(build.toolchain.path / "bin" / "stanc"), *STANC_FLAGS, "--include-paths=."]
-    try:
-        # A CmdStan unpacked from source builds its libraries in its own folder, once.
-        with FileLock(cache_dir() / "programs" / "cmdstan.lock"):
-            _make(build.toolchain, "pybstan-prepare", scratch)
-        run([*stanc, "--o=../model.hpp", f"./{build.name}.stan"], cwd=scratch / "source")
-        _make(build.toolchain, "pybstan-program", scratch)
-    except StanError as error:
-        raise StanError(
-            f"Could not compile the Stan program {build.name} with {build.toolchain}. {error}\n"
-            "Compiling needs make, a C++17 compiler, 3 GB of memory and free space in "
-            f"{cache_dir()}. If files there are damaged, delete that folder: it is rebuilt."
-        ) from error
-    return scratch / "model"
-
-
-def _make(toolchain: Toolchain, goal: str, scratch: Path) -> None:
-    run(
-        [*toolchain.make, "-s", "-f", "makefile", "-f", RULES, *MAKE_FLAGS, goal],
-        cwd=toolchain.path,
-        env={
-            "PYBSTAN_BUILD": str(scratch),
-            "PYBSTAN_CMDSTAN": str(toolchain.path),
-            "TMPDIR": str(scratch),  # a killed compiler cannot remove its own files
-            "MAKEFLAGS": "",  # those of a make that started Python
-        },
-    )
+    """Compile in the cache or, where make could not read its path, in a temporary folder."""
+    homes = (str(scratch.resolve()), os.path.realpath(tempfile.gettempdir()), "/tmp")
+    toolchain = build.toolchain
+    with ExitStack() as stack:
+        home = next(filter(PLAIN_PATH.fullmatch, homes))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pybstan-", dir=home)))
+        # stanc reads the very bytes that were hashed, whatever happens to the files meanwhile.
+        for name, text in build.sources.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(text)
+        # The first compile with a CmdStan from source builds its libraries, and must do so alone.
+        lock = stack.enter_context(FileLock(cache_dir() / "programs" / "cmdstan.lock"))
+        if (toolchain.path / "src" / "cmdstan" / "main_threads.o").exists():
+            lock.release()
+        options = json.dumps(MAKE_OPTIONS | dict(toolchain.options))
+        # A killed compiler cannot remove its own files. MAKEFLAGS would be a calling make's.
+        env = {"CMDSTAN": str(toolchain.path), "MAKE": toolchain.make, "TMPDIR": str(folder)}
+        try:
+            run_python(
+                COMPILE, folder / f"{build.name}.stan", options, env=env | {"MAKEFLAGS": "s"}
+            )
+        except StanError as error:
+            raise StanError(
+                f"Could not compile the Stan program {build.name} with {toolchain}. {error}\n"
+                "Compiling needs make, a C++17 compiler, 3 GB of memory and free space in "
+                f"{cache_dir()}. If files there are damaged, delete that folder: it is rebuilt."
+            ) from error
+        return Path(shutil.move(folder / build.name, scratch / "model"))
 
 
 def _intact(target: Path) -> bool:

@@ -1,6 +1,5 @@
 """Installing conda-forge's CmdStan, with its own compiler and make, into a folder."""
 
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -8,9 +7,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from pybstan.errors import StanError
-from pybstan.stan.process import failure, run
+from pybstan.stan.process import failure, run_python
 
-REQUIREMENT = "cmdstan >=2.36,<3"
+REQUIREMENT = "cmdstan >=2.37,<3"
 MARKER = "pybstan-complete"
 ESSENTIALS = (MARKER, "bin/make", "bin/cmdstan/makefile", "bin/cmdstan/bin/stanc")
 
@@ -26,12 +25,7 @@ def install(prefix: Path) -> None:
     # In a process of its own, rattler meets no running event loop (Jupyter has one), and
     # Ctrl-C stops its threads, which would otherwise go on writing after the lock is released.
     script = f"import sys; from {__name__} import _install; _install(sys.argv[1])"
-    result = run(
-        [sys.executable, "-P", "-c", script, prefix],
-        cwd=prefix.parent,
-        env={"PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)},
-        check=False,
-    )
+    result = run_python(script, prefix, check=False)
     if not installed(prefix):
         raise StanError(
             f"Could not install CmdStan from conda-forge into {prefix}. That needs a network "

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -46,25 +47,10 @@ def run(
     on_line: Callable[[str], None] | None = None,
     check: bool = True,
 ) -> subprocess.CompletedProcess[str]:
-    """Run a command to its end. Any exception kills it and its descendants first.
+    """Run a command to its end, with no shell. Any exception kills it and its descendants first.
 
-    Parameters
-    ----------
-    command
-        The program and its arguments. No shell reads them.
-    cwd
-        The folder to run in.
-    env
-        Variables to set on top of this process's own.
-    on_line
-        Called with each line of output as it arrives, without the line end.
-    check
-        Raise `StanError`, with the end of the log, if the command fails.
-
-    Returns
-    -------
-    subprocess.CompletedProcess
-        Its `stdout` holds standard output and standard error together.
+    `env` is set on top of this process's variables. Standard output and error are merged, and
+    `on_line` gets each line as it arrives. With `check`, a failure raises `StanError`.
     """
     try:
         # A session of its own lets one signal reach every descendant. If Python dies instead,
@@ -106,6 +92,15 @@ def run(
     if check and result.returncode:
         raise StanError(failure(result))
     return result
+
+
+def run_python(
+    script: str, *arguments: str | Path, env: Mapping[str, str] | None = None, check: bool = True
+) -> subprocess.CompletedProcess[str]:
+    """Run a script in a Python that imports what this one does."""
+    path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
+    command = [sys.executable, "-P", "-c", script, *arguments]
+    return run(command, cwd=Path("/"), env={"PYTHONPATH": path, **(env or {})}, check=check)
 
 
 def failure(result: subprocess.CompletedProcess[str]) -> str:

@@ -12,17 +12,18 @@ import platformdirs
 from pybstan.errors import StanError
 from pybstan.stan.install import install, installed
 
-MINIMUM = (2, 36, 0)
+MINIMUM = (2, 37, 0)
 
 
 @dataclass(frozen=True)
 class Toolchain:
-    """A CmdStan folder, its version, where it came from in words, and how to call make in it."""
+    """A CmdStan folder, its version, where it came from in words, and its make and variables."""
 
     path: Path
     version: tuple[int, ...]
     origin: str
-    make: tuple[str, ...] = ("make",)
+    make: str = "make"
+    options: tuple[tuple[str, str], ...] = ()
 
     def __str__(self) -> str:
         return f"CmdStan {_dotted(self.version)} in {self.path} ({self.origin})"
@@ -104,25 +105,24 @@ def _inspect(path: Path, origin: str) -> Toolchain | None:
     match = re.search(rb"CMDSTAN_VERSION *:?= *(\d+)\.(\d+)\.(\d+)", makefile)
     if match is None:
         return None
-    return Toolchain(path, tuple(map(int, match.groups())), origin, _make(path))
+    return Toolchain(path, tuple(map(int, match.groups())), origin, *_make(path))
 
 
-def _make(path: Path) -> tuple[str, ...]:
+def _make(path: Path) -> tuple[str, tuple[tuple[str, str], ...]]:
     """Conda's CmdStan gets its environment's tools, whether or not that is activated.
 
     They are named relative to the CmdStan folder, because make splits a path at a space.
     """
     prefix = path.parent.parent
     if path.parent.name != "bin" or not (prefix / "conda-meta").is_dir():
-        return ("make",)
+        return "make", ()
     tools = sorted(name for name in os.listdir(path.parent) if name.endswith("++"))  # noqa: PTH208
     compilers = [name for name in tools if name.endswith(("-g++", "-clang++"))]
-    return (
-        str(prefix / "bin" / "make") if (prefix / "bin" / "make").exists() else "make",
-        *(f"CXX=../{name}" for name in compilers[:1]),
-        "TBB_INC=../../include",
-        "TBB_LIB=../../lib",
-        'LDFLAGS_TBB_RPATH=-Xlinker -rpath -Xlinker "$$PYBSTAN_CMDSTAN/../../lib"',
+    return str(prefix / "bin" / "make") if (prefix / "bin" / "make").exists() else "make", (
+        *(("CXX", f"../{name}") for name in compilers[:1]),
+        ("TBB_INC", "../../include"),
+        ("TBB_LIB", "../../lib"),
+        ("LDFLAGS_TBB_RPATH", '-Xlinker -rpath -Xlinker "$$CMDSTAN/../../lib"'),
     )
 
 

@@ -6,7 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pybstan as pb
-from pybstan.model.result import groups_of, inference_data
+from pybstan.results.fitted import groups_of
+from pybstan.results.result import inference_data
 from tests.analysis.reference import NEW, law_of, thin
 from tests.cases import CASES
 

@@ -3,6 +3,7 @@ import inspect
 import io
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -19,6 +20,7 @@ import pybstan as pb
 from pybstan.cli import arguments, main
 from pybstan.cli.terminal import with_flags
 from pybstan.cli.text import fit_text
+from pybstan.errors import advice, message_of
 from pybstan.families import FAMILIES
 from pybstan.fitting import MODEL_OPTIONS
 from pybstan.methods import METHODS
@@ -53,7 +55,9 @@ def test_the_flags_are_the_options_of_fit():
     keywords = set(inspect.signature(pb.fit).parameters) - {"formula", "data", "method_options"}
     own = {name: option for method in METHODS.values() for name, option in method.options.items()}
     assert set(arguments.FIT_OPTIONS) == keywords | set(MODEL_OPTIONS) | set(own)
-    assert all(arguments.FIT_OPTIONS[name]["type"] is option.kind for name, option in own.items())
+    assert all(
+        arguments.FIT_OPTIONS[name].get("type", bool) is option.kind for name, option in own.items()
+    )
     assert (set(arguments.METHODS), set(arguments.FAMILIES)) == (set(METHODS), set(FAMILIES))
 
 
@@ -148,17 +152,23 @@ def test_bad_input_is_one_message_and_exit_2(run, argv, message):
 
 
 @pytest.mark.parametrize(
-    ("python", "command"),
+    ("message", "python", "command"),
     [
-        ("bounds=(0, None).", "--bounds 0 none."),
-        ('pass missing="drop" to', "pass --missing drop to"),
-        ('links={"mu": "logit"}', "--link mu=logit"),
-        ("as resolution=. Raise max_depth,", "as --resolution. Raise --max-depth,"),
-        ('Column "seed=3" and bs(x, df=5)', 'Column "seed=3" and bs(x, df=5)'),
+        (advice("{bounds}.", bounds=(0.0, None)), "bounds=(0, None).", "--bounds 0 none."),
+        (advice("{bounds:(floor, None)}"), "bounds=(floor, None)", "--bounds floor none"),
+        (advice("pass {missing:drop}"), 'pass missing="drop"', "pass --missing drop"),
+        (advice("{links}", links={"mu": "log"}), 'links={"mu": "log"}', "--link mu=log"),
+        (
+            advice("{resolution}, {max_depth!s}"),
+            "resolution=, max_depth",
+            "--resolution, --max-depth",
+        ),
+        ("seed=3 {q} " + advice("{q}") + " q=", "seed=3 {q} q= q=", "seed=3 {q} --quantile q="),
     ],
 )
-def test_messages_name_flags(python, command):
-    assert with_flags(python) == command
+def test_a_message_carries_its_options(message, python, command):
+    error = pickle.loads(pickle.dumps(pb.InputError(message)))
+    assert (str(error), with_flags(message_of(error))) == (python, command)
 
 
 @pytest.mark.parametrize(
@@ -283,7 +293,7 @@ def started(tmp_path, *argv):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_no_process_and_no_file(run, tmp_path, stop):
     command = started(tmp_path, *FIT, "--warmup", "1000000", "--no-progress", "--out", "new.nc")
-    while not list((tmp_path / "scratch").glob("*/chain0.csv")):
+    while not list((tmp_path / "scratch").glob("*/beta-_1.csv")):
         assert command.poll() is None, command.stderr.read()
         time.sleep(0.02)
     (stan,) = psutil.Process(command.pid).children()

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from benchmarks.calibration import Study, p_values, ranks
-from pybstan.methods import target
+from pybstan.engine import target
 from pybstan.resources import bundled
 from pybstan.stan.cache import executable
 
@@ -19,7 +19,7 @@ def test_ranks_are_uniform(study):
 
 
 def test_a_dropped_jacobian_is_caught(tmp_path, monkeypatch):
-    broken = shutil.copytree(bundled("stan_models"), tmp_path / "stan_models")
+    broken = shutil.copytree(bundled("stan_models") / "engine", tmp_path / "stan_models")
     priors = broken / "include" / "priors.stan"
     assert " + log_slope;" in priors.read_text()
     priors.write_text(priors.read_text().replace(" + log_slope;", ";"))

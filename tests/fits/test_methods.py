@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import pybstan as pb
-from pybstan.methods import importance, nuts, series
+from pybstan.engine.surrogate import fit_surrogate
+from pybstan.methods import importance, nuts
 from tests.cases import CASES
 from tests.checks import assert_same_posterior, sound_fit
 
@@ -121,23 +122,22 @@ def test_the_seed_alone_decides_the_draws(monkeypatch):
 
 
 @pytest.mark.parametrize("family", ["beta", "zero_one_inflated_beta", "truncated_normal"])
-def test_the_series_gives_the_true_posterior(family, monkeypatch):
+def test_the_surrogate_gives_the_true_posterior(family):
     case = CASES[family]
     data = case.simulate(2000, 7)
     quick = sound_fit("y ~ x", data, **case.arguments)
     assert quick.attrs["series_error"] < 0.005
-    monkeypatch.setattr(series, "MAX_SIZE", 0)
-    exact = sound_fit("y ~ x", data, 2, **case.arguments)
+    exact = sound_fit("y ~ x", data, 2, surrogate=False, **case.arguments)
     assert "series_error" not in exact.attrs
     assert_same_posterior(quick, exact)
 
 
-def test_a_series_that_its_draws_do_not_bear_out_is_dropped(monkeypatch):
+def test_a_surrogate_that_its_draws_do_not_bear_out_is_dropped(monkeypatch):
     def tilted(*arguments):
-        found = series.fit_series(*arguments)
+        found = fit_surrogate(*arguments)
         found.matrix[0, 1] += 0.03  # This would move one mean by 0.03 sd.
         return found
 
-    monkeypatch.setattr(nuts, "fit_series", tilted)
+    monkeypatch.setattr(nuts, "fit_surrogate", tilted)
     case = CASES["beta"]
     assert "series_error" not in sound_fit("y ~ x", case.simulate(500, 7), **case.arguments).attrs

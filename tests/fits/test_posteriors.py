@@ -21,6 +21,34 @@ def test_recovers_the_simulated_truth(case, fit_of):
     assert_recovers(idata, case.truth)
 
 
+@pytest.mark.filterwarnings("ignore::pybstan.DiagnosticWarning")
+@pytest.mark.parametrize("family", [name for name in CASES if CASES[name].formula != "y ~ 1"])
+def test_recovers_the_group_sd(family):
+    case = CASES[family]
+    data = case.simulate(600, 1, group_sd=0.5, groups=30)
+    idata = pb.fit(
+        "y ~ x + (1 | g)", data, draws=300, chains=2, warmup=100, seed=1, **case.arguments
+    )
+    slope = next(label for label in case.truth if label.endswith("[x]"))
+    assert_recovers(idata, {slope: case.slope, slope.replace("coef[x]", "g_sd[Intercept]"): 0.5})
+
+
+def test_the_uniforms_ends_are_as_sharp_as_their_exact_posterior(fit_of):
+    width = np.ptp(fit_of("uniform").observed_data["y"].values)
+    for end in ("lower", "upper"):
+        # Under flat priors a gap over the range is Lomax(n - 2), whose sd is about 1 / (n - 3).
+        assert fit_of("uniform").posterior[end].std() == pytest.approx(width / 197, rel=0.15)
+
+
+def test_a_posterior_that_is_too_wide_does_not_recover_the_truth(fit_of):
+    idata = fit_of("beta").copy()
+    assert_recovers(idata, CASES["beta"].truth, widest=1.25)
+    draws = idata.posterior["mu_coef"]
+    idata.posterior["mu_coef"] = draws + 1.5 * (draws - draws.mean(("chain", "draw")))
+    with pytest.raises(AssertionError):
+        assert_recovers(idata, CASES["beta"].truth)
+
+
 @pytest.mark.parametrize("name", PEERS)
 def test_means_lie_within_half_a_standard_error_of_the_peers(name):
     peer = PEERS[name]

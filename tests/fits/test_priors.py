@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 import pybstan as pb
-from pybstan.model.fitted import open_fit
-from pybstan.model.log_prior import priors_at_draws
 from pybstan.model.posterior import labelled_draws
+from pybstan.results.fitted import open_fit
+from pybstan.results.log_prior import priors_at_draws
 from tests.cases import CASES
 from tests.checks import sound_fit
 
@@ -100,8 +100,10 @@ def test_the_defaults_that_are_shown_are_the_ones_in_force(formulas, options):
     for label, one in priors_at_draws(open_fit(idata)).items():
         assert str(one.prior) in idata.attrs["priors"]
         # A threshold's draws are those under the smallest y.
-        top = one.law.arguments[1] if label.startswith("threshold") else one.support[1]
-        law = one.law.law()
+        top = (
+            one.prior.distribution.arguments[1] if label.startswith("threshold") else one.support[1]
+        )
+        law = one.prior.distribution.frozen()
         low, high = law.cdf([one.support[0], top])
         share = (law.cdf(one.quantity) - low) / (high - low)
         assert_follows(share.reshape(4, -1), stats.uniform.cdf)

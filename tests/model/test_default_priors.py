@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import pybstan as pb
-from pybstan.model.in_force import priors_in_force
-from pybstan.model.layout import lay_out
+from pybstan.model.definition import define
 from pybstan.model.model import prepare
 from pybstan.model.spec import checked_spec
 from tests.cases import CASES
@@ -18,8 +17,7 @@ OPEN = {"family": "truncated_normal", "bounds": (None, None)}
 
 
 def defaults(formula, data, **options):
-    layout = lay_out(prepare(checked_spec(formula, **options), data))
-    return {prior.label: prior for prior in priors_in_force(layout)}
+    return define(prepare(checked_spec(formula, **options), data)).priors
 
 
 def scale(prior):
@@ -99,7 +97,7 @@ def test_a_repeated_minimum_keeps_the_threshold_off_the_spike():
     y = np.r_[2, 2, 2.5, 3 + np.arange(20.0)]
     prior = defaults("y ~ 1", {"y": y}, family="ln3")["threshold"]
     assert "at least 0.0005 below" in prior.about
-    assert np.exp(prior.limits[0]) == pytest.approx(0.0005)
+    assert 2 - prior.range[1] == pytest.approx(0.0005)
 
 
 def test_a_level_with_no_spread_of_its_own_is_refused():

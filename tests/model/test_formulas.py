@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from scipy.interpolate import BSpline
 
 import pybstan as pb
-from pybstan.model.design import build_design
-from pybstan.model.expressions import Scope
-from pybstan.model.layout import lay_out
+from pybstan.engine.layout import lay_out
+from pybstan.formula.design import build_design
+from pybstan.formula.expressions import Scope
+from pybstan.model.definition import define
 from pybstan.model.model import prepare
 from pybstan.model.spec import checked_spec
 
@@ -112,7 +113,7 @@ def test_any_mix_of_terms_spans_its_cells_with_no_redundant_column(terms, interc
 )
 def test_any_text_is_a_model_or_an_input_error(pieces):
     with contextlib.suppress(pb.InputError):
-        assert np.isfinite(lay_out(model_of("y ~ " + "".join(pieces))).start).all()
+        assert np.isfinite(lay_out(define(model_of("y ~ " + "".join(pieces)))).start).all()
 
 
 def test_poly_is_orthonormal_like_that_of_r():

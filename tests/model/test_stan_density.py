@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pybstan.methods.target import open_target
-from pybstan.model.laws import law_at, predictors_at
-from pybstan.model.layout import lay_out
+from pybstan.engine.draws import predictive_at
+from pybstan.engine.layout import lay_out
+from pybstan.engine.target import open_target
+from pybstan.model.definition import define
 from pybstan.model.model import prepare
 from pybstan.model.spec import checked_spec
 from pybstan.progress import progress_bar
@@ -18,7 +19,7 @@ from tests.cases import CASES
 
 def check(formula, data, spread=3.0, start=None, **options):
     """Compare at random points `spread` posterior sds wide, or around the given link values."""
-    layout = lay_out(prepare(checked_spec(formula, **options), data))
+    layout = lay_out(define(prepare(checked_spec(formula, **options), data)))
     if start:
         moved = [
             dataclasses.replace(c, start=start.get(c.label, c.start)) for c in layout.coordinates
@@ -30,12 +31,15 @@ def check(formula, data, spread=3.0, start=None, **options):
     step = 1e-3 if model.family.smooth else 1e-7
     with progress_bar(False) as bar, open_target(layout, bar) as target:
         draws, log_density = target.evaluate(points)
+        with target.using(scored=1):
+            log_likelihood = target.program.generate(points).log_likelihood
         with_gradient, gradient = target.program.gradients(points)
         near = [target.evaluate(points + k * step * directions)[1] for k in (-2, -1, 1, 2)]
     assert np.isfinite(log_density).all()
-    for draw in draws:
-        law = law_at(model, predictors_at(layout, draw), rows.lower, rows.upper)
-        assert draw[-1] == pytest.approx(rows.weight @ rows.log_likelihood(law), rel=1e-8, abs=1e-6)
+    for draw, found in zip(draws, log_likelihood, strict=True):
+        point = predictive_at(layout, draw)
+        expected = rows.log_likelihood(point.distribution(point.rows()))[0] @ rows.weight
+        assert found == pytest.approx(expected, rel=1e-8, abs=1e-6)
     np.testing.assert_allclose(with_gradient, log_density, rtol=1e-10)
     differences = np.array([1, -8, 8, -1]) @ near / (12 * step)
     np.testing.assert_allclose(

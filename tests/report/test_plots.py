@@ -15,9 +15,9 @@ from scipy import stats
 from scipy.special import expit
 
 import pybstan as pb
-from pybstan.model.fitted import open_fit
 from pybstan.plots.style import plain
 from pybstan.plots.subsets import thinned, written_out
+from pybstan.results.fitted import open_fit
 from tests.cases import CASES
 
 

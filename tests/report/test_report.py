@@ -9,14 +9,19 @@ from scipy import stats
 from scipy.special import expit
 
 import pybstan as pb
-from pybstan.model.fitted import open_fit
-from pybstan.model.result import groups_of, inference_data
 from pybstan.reporting import results
+from pybstan.results.fitted import groups_of, open_fit
+from pybstan.results.result import inference_data
 from tests.cases import CASES
 from tests.report.pages import HOSTILE, Page
 
 SECTIONS = ["Estimates", "Predictive check", "Residuals", "Cross-validation and influential rows"]
-SECTIONS += ["Sampler diagnostics", "Out-of-spec risk", "How to reproduce it"]
+SECTIONS += [
+    "Sampler diagnostics",
+    "Out-of-spec risk",
+    "How to reproduce it",
+    "Appendix: the Stan program",
+]
 
 
 @pytest.fixture
@@ -47,7 +52,7 @@ def test_every_family_has_every_part(case, fit_of, page):
 def test_the_printed_call_reproduces_an_awkward_fit(awkward, page):
     found = page(awkward, lsl=2)
     scope = {"data": open_fit(awkward).model.table}
-    exec(found.all("code")[0], scope)
+    exec(next(code for code in found.all("code") if code.startswith("import")), scope)
     assert pb.summary(scope["idata"]).equals(pb.summary(awkward))
     assert ("cannot be shown" in found.text) == open_fit(awkward).model.spec.prior_only
     assert not re.search(r"\bnan\b", found.text)

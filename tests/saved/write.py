@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import pybstan as pb
-from pybstan.model.record import FORMAT_VERSION
+from pybstan.results.record import FORMAT_VERSION
 from tests.cases import CASES
 
 SHORT = {"draws": 40, "chains": 2, "seed": 1, "progress": False}

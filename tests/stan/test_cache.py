@@ -1,4 +1,4 @@
-"""The real make and build.mk, on a stand-in CmdStan whose tools only copy text."""
+"""The real cmdstanpy and make, on a stand-in CmdStan whose tools only copy text."""
 
 import errno
 import os
@@ -18,17 +18,19 @@ from pybstan.stan.cache import compile_all, executable, programs
 
 MAKEFILE = """
 CMDSTAN_VERSION := 2.39.0
-CMDSTAN_MAIN_O = main$(if $(STAN_THREADS),_threads).o
-COMPILE.cpp = ./compile
-LINK.cpp = ./link
-main_threads.o:
-\ttouch $@
+MAIN = src/cmdstan/main$(if $(STAN_THREADS),_threads).o
+.PRECIOUS: $(MAIN)
+$(MAIN):
+\tmkdir -p $(dir $@) && touch $@
+%: %.stan $(MAIN)
+\t./compile $@
 """
+# A program's lines that start with "run " are commands for this compiler.
 TOOLS = {
-    "bin/stanc": 'cat $(find . -type f | sort) > ../model.hpp; ! grep "syntax error" ../model.hpp',
-    # A program's lines that start with "run " are commands for this compiler.
-    "compile": 'echo $$ >> compiles; eval "$(sed -n "s/^run //p" "$3")"; cp "$3" "$5"',
-    "link": 'cp "$1" "$4" && chmod +x "$4"',
+    "compile": """text=$(cat $(find "$(dirname "$1")" -name '*.stan' | sort))
+echo "$text" | grep "syntax error" && exit 1
+echo $$ >> compiles; eval "$(echo "$text" | sed -n "s/^run //p")"
+echo "$text" > "$1" && chmod +x "$1\""""
 }
 
 
@@ -53,7 +55,6 @@ def models(tmp_path, monkeypatch):
     (folder / "two.stan").write_text("two\n")
     (folder / "include/outer.stan").write_text('outer\n#include "include/inner.stan"\n')
     (folder / "include/inner.stan").write_text("inner\n")
-    (folder / "include/unused.stan").write_text("unused\n")
     monkeypatch.setattr(cache, "bundled", lambda name: folder)
     return folder
 
@@ -78,7 +79,7 @@ def test_the_bundled_programs_are_listed():
 def test_a_warm_call_is_silent_and_neither_spawns_nor_writes(models, cmdstan, monkeypatch):
     said = []
     built = executable("one", said.append)
-    assert (cmdstan / "main_threads.o").exists()
+    assert (cmdstan / "src/cmdstan/main_threads.o").exists()
     for owner, name in [(subprocess, "Popen"), (os, "open"), (os, "mkdir")]:
         monkeypatch.setattr(owner, name, failing(errno.EROFS))
     again = executable("one", said.append)
@@ -88,10 +89,8 @@ def test_a_warm_call_is_silent_and_neither_spawns_nor_writes(models, cmdstan, mo
     assert "Compiling the Stan program one" in said[0]
 
 
-def test_only_included_files_count(models):
+def test_a_changed_include_counts(models):
     first = executable("one")
-    (models / "include/unused.stan").write_text("changed\n")
-    assert executable("one") == first
     (models / "include/inner.stan").write_text("changed\n")
     assert "changed" in executable("one").read_text()
     assert "changed" not in first.read_text()
@@ -99,7 +98,7 @@ def test_only_included_files_count(models):
 
 def test_flags_and_the_cmdstan_count(models, cmdstan, monkeypatch):
     built = {executable("two")}
-    monkeypatch.setattr(cache, "STANC_FLAGS", ("--O0",))
+    monkeypatch.setitem(cache.MAKE_OPTIONS, "O", "0")
     built.add(executable("two"))
     (cmdstan / "makefile").write_text(MAKEFILE.replace("2.39", "2.40"))
     built.add(executable("two"))
@@ -111,19 +110,11 @@ def test_flags_and_the_cmdstan_count(models, cmdstan, monkeypatch):
     assert len(built) == 5
 
 
-def test_includes_beside_a_program_come_before_bundled_ones(models, tmp_path):
+def test_any_program_compiles_with_the_includes_beside_it(models, tmp_path):
     (tmp_path / "include").mkdir()
     (tmp_path / "include/inner.stan").write_text("mine\n")
-    (tmp_path / "my modèl.stan").write_text('#include "include/outer.stan"\n')
-    lines = executable(tmp_path / "my modèl.stan").read_text().splitlines()
-    assert {"mine", "outer"} <= set(lines)
-    assert "inner" not in lines
-
-
-def test_an_include_outside_the_folder_is_refused(models):
-    (models / "include/up.stan").write_text('#include "../two.stan"\n')
-    with pytest.raises(StanError, match="Move that file"):
-        executable(models / "include/up.stan")
+    (tmp_path / "my modèl.stan").write_text("own\n")
+    assert executable(tmp_path / "my modèl.stan").read_text().split() == ["mine", "own"]
 
 
 @pytest.mark.parametrize(
@@ -140,7 +131,7 @@ def test_an_include_outside_the_folder_is_refused(models):
 def test_a_damaged_executable_is_rebuilt(models, cmdstan, damage):
     damage(executable("two"))
     built = executable("two")
-    assert (built.read_text(), len(compiles(cmdstan))) == ("two\n", 2)
+    assert (built.read_text().split()[-1], len(compiles(cmdstan))) == ("two", 2)
     assert os.access(built, os.X_OK)
 
 
@@ -179,6 +170,7 @@ def test_callers_of_one_program_share_one_compile(models, cmdstan):
 
 
 def test_different_programs_compile_at_once(models, monkeypatch):
+    executable("one")  # The very first compile runs alone.
     monkeypatch.setenv("PYBSTAN_CORES", "2")
     for name, other in [("one", "two"), ("two", "one")]:
         meet = f"for i in $(seq 500); do [ -e {other} ] && break; sleep 0.02; done"

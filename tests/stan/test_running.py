@@ -1,5 +1,6 @@
 """A fit is quiet, leaves nothing behind, and never returns part of a result."""
 
+import logging
 import os
 import signal
 import subprocess
@@ -8,15 +9,18 @@ import tempfile
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import psutil
 import pytest
+from cmdstanpy import CmdStanModel
 from threadpoolctl import threadpool_info
 
 import pybstan as pb
 from pybstan.stan import cache, program
 from tests.cases import CASES
+from tests.stan.test_process import ends
 
 DATA = CASES["beta"].simulate(40, 1)
 LONG_FIT = """
@@ -74,7 +78,7 @@ def sampling():
     while python.poll() is None:
         for child in python.children():
             try:
-                if "sample" in child.cmdline() and child.cpu_times().user > 0.1:
+                if "method=sample" in child.cmdline() and child.cpu_times().user > 0.1:
                     return python, child
             except psutil.Error:
                 continue
@@ -88,6 +92,27 @@ def test_ctrl_c_leaves_no_process_and_no_file(scratch):
     assert "KeyboardInterrupt" in python.communicate(timeout=30)[1]
     assert not sampler.is_running()
     assert list(scratch.iterdir()) == []
+
+
+def test_sigterm_leaves_no_process(scratch):
+    python, sampler = sampling()
+    python.terminate()
+    python.communicate(timeout=30)
+    assert ends(sampler.pid)
+
+
+@pytest.mark.parametrize(
+    ("method", "call"),
+    [("nuts", "sample"), ("laplace", "optimize"), ("advi", "variational"), ("pathfinder",) * 2],
+)
+def test_cmdstanpy_runs_each_method_and_logs_nothing(method, call, caplog):
+    caplog.set_level(logging.DEBUG)
+    real = getattr(CmdStanModel, call)
+    with mock.patch.object(CmdStanModel, call, autospec=True, side_effect=real) as spy:
+        fit(method=method)
+    assert spy.called
+    logging.getLogger("cmdstanpy").warning("The user's own.")
+    assert [r.message for r in caplog.records if r.name == "cmdstanpy"] == ["The user's own."]
 
 
 def test_a_killed_sampler_is_an_error(scratch):
@@ -104,8 +129,8 @@ def test_a_killed_sampler_is_an_error(scratch):
 def test_output_that_a_full_disk_cut_short_is_an_error(scratch, monkeypatch, whole_lines):
     def run_then_cut(command, **options):
         result = run(command, **options)
-        if command[1] == "sample":
-            chain = options["cwd"] / "chain2.csv"
+        if "method=sample" in command:
+            chain = options["cwd"] / "beta-_2.csv"
             os.truncate(chain, chain.read_bytes().index(b"\n", 20_000) + whole_lines)
         return result
 

@@ -58,8 +58,8 @@ def test_the_order_of_preference(tmp_path, monkeypatch):
     cmdstan(tmp_path / ".cmdstan/cmdstan-2.37.0", "2.37.0")
     newest = cmdstan(tmp_path / ".cmdstan/cmdstan-2.100.0", "2.100.0")
     assert find().path == newest
-    monkeypatch.setenv("CMDSTAN", str(cmdstan(tmp_path / "mine", "2.36.0")))
-    assert (find().path, find().version) == (tmp_path / "mine", (2, 36, 0))
+    monkeypatch.setenv("CMDSTAN", str(cmdstan(tmp_path / "mine", "2.37.0")))
+    assert (find().path, find().version) == (tmp_path / "mine", (2, 37, 0))
 
 
 def test_a_wrong_or_old_named_cmdstan_is_an_error(tmp_path, monkeypatch):
@@ -67,7 +67,7 @@ def test_a_wrong_or_old_named_cmdstan_is_an_error(tmp_path, monkeypatch):
     with pytest.raises(StanError, match=r"no CmdStan in .*mine.*Set CMDSTAN"):
         find()
     cmdstan(tmp_path / "mine", "2.35.1")
-    with pytest.raises(StanError, match=r"2\.35\.1 .* too old.*2\.36"):
+    with pytest.raises(StanError, match=r"2\.35\.1 .* too old.*2\.37"):
         find()
 
 
@@ -75,7 +75,8 @@ def test_a_conda_cmdstan_uses_the_tools_of_its_environment(tmp_path, monkeypatch
     monkeypatch.setenv("CMDSTAN", str(cmdstan(tmp_path / "an env/bin/cmdstan", "2.39.0")))
     for name in ("conda-meta", "bin/make", "bin/x86_64-conda-linux-gnu-g++"):
         (tmp_path / "an env" / name).mkdir()
-    assert find().make[:2] == (f"{tmp_path}/an env/bin/make", "CXX=../x86_64-conda-linux-gnu-g++")
+    assert find().make == f"{tmp_path}/an env/bin/make"
+    assert dict(find().options)["CXX"] == "../x86_64-conda-linux-gnu-g++"
 
 
 def test_installing_can_be_turned_off(monkeypatch):

@@ -1,0 +1,77 @@
+"""The data of the engine's Stan programs, as a pure function of the map from z to the model."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from pybstan.arrays import Array, StanData
+from pybstan.engine.frame import Frame, frame_data, frame_of
+from pybstan.engine.group_curvature import group_curvatures, group_data
+from pybstan.engine.layout import Layout
+from pybstan.engine.priors import prior_data
+from pybstan.engine.ranges import Ranges, ranges_of
+from pybstan.engine.rows import row_data
+from pybstan.engine.widening import widening_of
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The whole map from z to the model's values. It begins with u = shift + basis z."""
+
+    layout: Layout
+    ranges: Ranges
+    frame: Frame
+    groups: StanData
+    shift: Array
+    basis: Array
+
+    @classmethod
+    def at(cls, layout: Layout, values: Array | None = None) -> Self:
+        """The map that puts z = 0 at the values, or at the start, and is set up around them."""
+        values = layout.start if values is None else values[: layout.size]
+        frame = frame_of(layout, values)
+        curvatures = group_curvatures(layout, frame, values)
+        ranges = ranges_of(layout, values, widening_of(layout, values, curvatures))
+        groups = group_data(layout, curvatures)
+        return cls(layout, ranges, frame, groups, np.zeros(layout.size), np.empty((0, 0)))
+
+    def whitened(self, shift: Array, basis: Array) -> Self:
+        """`basis` mixes the first part of z, and leaves the rest as it is."""
+        return replace(self, shift=shift, basis=basis)
+
+    def u_of_z(self, z: Array) -> Array:
+        mixed = len(self.basis)
+        return np.asarray(self.shift + np.r_[self.basis @ z[:mixed], z[mixed:]])
+
+    def u_of_draw(self, draw: Array) -> Array:
+        """The u of a draw's global values. The group effects are left at their centre."""
+        count = len(self.layout.coordinates)
+        with np.errstate(all="ignore"):
+            return np.r_[self.ranges.free(self.frame.inside(draw[:count])), self.shift[count:]]
+
+    def locate(self, draw: Array) -> Array:
+        """The z of `u_of_draw`."""
+        away, mixed = self.u_of_draw(draw) - self.shift, len(self.basis)
+        return np.r_[np.linalg.solve(self.basis, away[:mixed]), away[mixed:]]
+
+    def log_volume(self) -> float:
+        """What makes Stan's log density that of z, up to a constant that all placements share."""
+        return self.ranges.log_volume() + float(np.linalg.slogdet(self.basis)[1])
+
+    def data(self) -> StanData:
+        """The part of the data that changes during a fit, with no surrogate and no scoring."""
+        whitening: StanData = {"shift": self.shift, "basis": self.basis}
+        whitening |= {"n_whitened": len(self.basis), "scored": 0}
+        whitening |= {"n_monomials": 0, "surrogate": np.empty(0), "reach": 0}
+        return whitening | self.ranges.data() | self.groups | frame_data(self.frame)
+
+
+def engine_data(
+    placement: Placement, rows: Array | None = None, memberships: Array | None = None
+) -> StanData:
+    """A program's data, for all rows or the given ones. Memberships select EM's objective."""
+    layout = placement.layout
+    sizes = {"n_globals": len(layout.coordinates), "n_coordinates": layout.size}
+    sizes["n_values"] = layout.size + layout.factor_size
+    return row_data(layout, rows, memberships) | sizes | prior_data(layout) | placement.data()

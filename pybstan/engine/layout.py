@@ -1,0 +1,151 @@
+"""The layout of a definition's coordinates: coefficients, then group sds, then group effects."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pybstan.arrays import Array
+from pybstan.engine.coordinates import (
+    Coordinate,
+    coefficient_coordinates,
+    gap_coordinates,
+    scalar_coordinates,
+    spread_coordinates,
+)
+from pybstan.errors import InputError
+from pybstan.families.guesses import Guess
+from pybstan.formula.design import Design
+from pybstan.model.definition import Definition
+from pybstan.model.least_squares import GroupColumns, RoughFit
+from pybstan.model.model import Model
+from pybstan.model.orthogonal import Basis
+from pybstan.model.terms import FixedEffects, GroupEffects, Scalar, Term, Threshold
+
+
+@dataclass(frozen=True)
+class Block:
+    """One parameter's own term. Without a basis, each coordinate is a value of the parameter."""
+
+    term: Term
+    design: Design | None
+    basis: Basis | None
+    link: str
+    guess: Guess
+    place: slice
+
+
+@dataclass(frozen=True)
+class GroupBlock:
+    """One group term. Its standardised effects lie column by column."""
+
+    term: GroupEffects
+    data: GroupColumns
+    sds: slice
+    effects: slice
+    start: Array
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A definition's coordinates, started from a rough fit."""
+
+    definition: Definition
+    rough: RoughFit
+    coordinates: tuple[Coordinate, ...]
+    blocks: dict[str, Block]
+    groups: tuple[GroupBlock, ...]
+
+    @property
+    def model(self) -> Model:
+        return self.definition.model
+
+    @property
+    def location(self) -> Block:
+        return self.blocks[self.model.family.location.name]
+
+    @property
+    def size(self) -> int:
+        return self.groups[-1].effects.stop if self.groups else len(self.coordinates)
+
+    @property
+    def factor_size(self) -> int:
+        """How many numbers the group terms' covariance factors take, after the coordinates."""
+        return sum(group.data.to_user.size for group in self.groups)
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {c.label: j for j, c in enumerate(self.coordinates)}
+
+    @cached_property
+    def to_user(self) -> Array:
+        """The matrix from the global coordinates to what their scales apply to."""
+        matrix = np.eye(len(self.coordinates))
+        for block in self.blocks.values():
+            if block.basis is not None:
+                matrix[block.place, block.place] = block.basis.to_user
+        return matrix
+
+    @cached_property
+    def start(self) -> Array:
+        """Every coordinate's starting value."""
+        effects = (group.start.ravel(order="F") for group in self.groups)
+        return np.concatenate([[c.start for c in self.coordinates], *effects])
+
+
+def lay_out(definition: Definition, rough: RoughFit | None = None) -> Layout:
+    """Give every term its coordinates, started from the definition's rough fit or another."""
+    model, priors, rough = definition.model, definition.priors, rough or definition.rough
+    coordinates: list[Coordinate] = []
+    blocks: dict[str, Block] = {}
+    effects: dict[str, list[Array]] = {}
+    spreads = []
+    for term in definition.terms:
+        name, guess, first = term.name, rough.guesses[term.name], len(coordinates)
+        basis, link, ordered = None, model.links[name].name, False
+        match term:
+            case GroupEffects():
+                start = effects[name].pop(0)
+                coordinates += spread_coordinates(term, priors, guess, start)
+                spreads.append((term, slice(first, first + start.shape[1]), start))
+                continue
+            case FixedEffects():
+                basis, fit = term.basis, rough.least_squares[name]
+                own, effects[name] = coefficient_coordinates(term, priors, guess, fit)
+            case Threshold():
+                # Two gaps beyond the data are in order as they are.
+                own, link = gap_coordinates(term, priors, guess), "log"
+                ordered = term.has_edge(name)
+            case Scalar():
+                own = scalar_coordinates(term, priors, guess)
+                pair = {name, term.parameter.exceeds}
+                ordered = guess.apart and not (model.spec.prior_only or pair & set(term.stated))
+            case _:
+                raise NotImplementedError(f"The engine has no coordinates for {term}.")
+        if term.parameter.exceeds and not ordered:
+            own[0] = replace(own[0], after=blocks[term.parameter.exceeds].place.start)
+        coordinates += own
+        place = slice(first, len(coordinates))
+        blocks[name] = Block(term, model.designs.get(name), basis, link, guess, place)
+    end, groups = len(coordinates), []
+    for term, sds, start in spreads:
+        place = slice(end, end := end + start.size)
+        groups.append(GroupBlock(term, term.standardised, sds, place, start))
+    return Layout(definition, rough, _in_order(coordinates), blocks, tuple(groups))
+
+
+def _in_order(coordinates: list[Coordinate]) -> tuple[Coordinate, ...]:
+    """Make room for ordered coordinates, and start each one inside its range."""
+    for later in reversed(coordinates):
+        if later.after is not None:
+            earlier = coordinates[later.after]
+            if earlier.low >= later.high:
+                raise InputError(
+                    f'The priors must let "{earlier.label}" lie below "{later.label}".'
+                )
+            coordinates[later.after] = replace(earlier, high=min(earlier.high, later.high))
+    for j, one in enumerate(coordinates):
+        coordinates[j] = one.started_inside(
+            -np.inf if one.after is None else coordinates[one.after].start
+        )
+    return tuple(coordinates)

@@ -1,0 +1,1 @@
+"""Formulas: their syntax, term algebra, expressions, bases and design matrices."""

@@ -1,0 +1,172 @@
+"""The functions and operators that a formula may use, and their evaluation on a table.
+
+Formulas are also read from saved fits, so nothing outside these lists is ever run.
+"""
+
+import ast
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pybstan.arrays import Array
+from pybstan.errors import InputError, listing, unknown
+from pybstan.formula import bases
+from pybstan.table.columns import as_factor, days, rows_named
+
+_ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    name: getattr(np, name)
+    for name in ("log", "log1p", "log2", "log10", "exp", "sqrt", "abs", "sin", "cos")
+} | {"offset": np.positive}
+_LEARNED: dict[str, tuple[Callable[..., bases.State], Callable[[Array, bases.State], Array]]] = {
+    "scale": (bases.learn_scale, bases.apply_scale),
+    "center": (bases.learn_center, bases.apply_scale),
+    "poly": (bases.learn_poly, bases.apply_poly),
+    "bs": (bases.learn_bs, bases.apply_bs),
+}
+FACTOR_FUNCTIONS = ("C", "factor")
+FUNCTIONS = (*_ELEMENTWISE, "I", *FACTOR_FUNCTIONS, *_LEARNED)
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Mod: np.mod,
+    ast.Pow: np.power,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+    ast.BitAnd: np.logical_and,
+    ast.BitOr: np.logical_or,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
+_NODES = (ast.Name, ast.Load, ast.Constant, ast.BinOp, ast.UnaryOp, ast.Compare, ast.List)
+_MAX_HEIGHT = 100
+
+
+def function_name(node: ast.AST) -> str | None:
+    return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
+
+
+def check_expression(root: ast.expr) -> None:
+    """Refuse anything that is not on the lists."""
+    level: list[ast.AST] = [root]
+    for _ in range(_MAX_HEIGHT):
+        for node in level:
+            if isinstance(node, ast.Call):
+                if function_name(node) not in FUNCTIONS:
+                    error = unknown("function", function_name(node), FUNCTIONS)
+                    raise InputError(f"{error} If it is part of a column's name, use backticks.")
+                if not node.args:
+                    raise InputError(f"{function_name(node)}() needs a column, as in log(x).")
+            elif not isinstance(node, (*_NODES, ast.keyword, *_OPERATORS)):
+                raise InputError("A formula allows only arithmetic and comparisons inside I().")
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    if level:
+        raise InputError("An expression in the formula is too long. Compute it as a column first.")
+
+
+def column_names(root: ast.expr) -> list[str]:
+    """The names that an expression reads."""
+    called = {id(node.func) for node in ast.walk(root) if isinstance(node, ast.Call)}
+    found = [node for node in ast.walk(root) if isinstance(node, ast.Name)]
+    return [node.id for node in found if id(node) not in called]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A checked table and what the transforms have learned. With `weight`, they may learn more."""
+
+    table: pd.DataFrame
+    learned: dict[str, bases.State]
+    weight: Array | None = None
+
+    def evaluate(self, node: ast.expr) -> Array | pd.Categorical:
+        """A factor, or finite numbers of shape (rows,) or (rows, columns)."""
+        try:
+            with np.errstate(all="ignore"):
+                value = self._value(node)
+        except InputError:
+            raise
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"Cannot compute {ast.unparse(node)}: {error}.") from None
+        if np.shape(value)[:1] != (len(self.table),) or isinstance(value, list):
+            raise InputError(f"{ast.unparse(node)} does not depend on a column. Remove it.")
+        if isinstance(value, pd.Categorical):
+            return value
+        if value.dtype == bool:
+            return as_factor(pd.Series(value))
+        return self._finite(value, node)
+
+    def _finite(self, value: Array, node: ast.expr) -> Array:
+        bad = np.asarray(~np.isfinite(value).all(axis=tuple(range(1, value.ndim))))
+        if bad.any():
+            name = next((n for n in column_names(node) if n in self.table), self.table.columns[0])
+            raise InputError(
+                f"{ast.unparse(node)} is not finite in {rows_named(self.table.index, bad)}, where "
+                f'column "{name}" is {listing(self.table[name][bad].tolist())}. Correct or remove '
+                "these rows, or use a function that suits them, such as log1p or sqrt."
+            )
+        return value
+
+    def _value(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Name(id=name):
+                if name == "pi" and name not in self.table:
+                    return np.pi
+                column = self.table[name]
+                if isinstance(column.dtype, pd.CategoricalDtype):
+                    return column.array
+                return days(column) if column.dtype.kind == "M" else column.to_numpy()
+            case ast.Constant(value=value):
+                return value if isinstance(value, str | bool) else float(str(value))
+            case ast.List(elts=items):
+                return [self._value(item) for item in items]
+            case ast.UnaryOp(op, operand):
+                return _OPERATORS[type(op)](self._number(operand))
+            case ast.BinOp(left, op, right):
+                return _OPERATORS[type(op)](self._number(left), self._number(right))
+            case ast.Compare(left, [test], [right]):
+                return self._compare(left, _OPERATORS[type(test)], right)
+            case ast.Call():
+                return self._call(node)
+        raise InputError(f"Cannot compute {ast.unparse(node)}. Make one comparison at a time.")
+
+    def _compare(self, left: ast.expr, test: Callable[..., Any], right: ast.expr) -> Array:
+        sides = [self._value(left), self._value(right)]
+        texts = [isinstance(side, str | pd.Categorical) for side in sides]
+        if any(texts) and (not all(texts) or test not in (operator.eq, operator.ne)):
+            raise TypeError('labels can only be compared with labels, as in I(g == "a")')
+        return np.asarray(test(*(np.asarray(side) for side in sides)))
+
+    def _number(self, node: ast.expr) -> Array:
+        value = self._value(node)
+        if isinstance(value, str | pd.Categorical):
+            raise TypeError(f'"{ast.unparse(node)}" holds labels, not numbers')
+        return np.asarray(value, float)
+
+    def _call(self, node: ast.Call) -> Any:
+        name, first, label = str(function_name(node)), node.args[0], ast.unparse(node)
+        if name in _LEARNED:
+            learn, apply = _LEARNED[name]
+            x = self._finite(self._number(first), first)
+            if label not in self.learned and self.weight is not None:
+                options = {str(key.arg): self._value(key.value) for key in node.keywords}
+                try:
+                    state = learn(x, self.weight, *map(self._value, node.args[1:]), **options)
+                except InputError as error:
+                    raise InputError(f"Cannot compute {label}: {error}.") from None
+                self.learned[label] = state
+            return apply(x, self.learned[label])
+        if len(node.args) > 1 or node.keywords:
+            raise TypeError(f"{name}() takes one argument")
+        if name in FACTOR_FUNCTIONS:
+            return as_factor(pd.Series(self._value(first)))
+        return self._value(first) if name == "I" else _ELEMENTWISE[name](self._number(first))

@@ -1,0 +1,77 @@
+"""Which run of NUTS to try next, from what went wrong with the earlier ones."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from pybstan.methods.base import Request, Result
+from pybstan.results.convergence import Verdict
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One attempt. Without `delta` the step size is fixed; only `full` learns a metric."""
+
+    name: str
+    warmup: int
+    delta: float | None = None
+    full: bool = False
+    thin: int = 1
+
+
+SMALL_STEPS, VERY_SMALL_STEPS = Plan("small steps", 200, 0.99), Plan("very small steps", 200, 0.999)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    plan: Plan
+    result: Result
+    verdict: Verdict
+
+    @property
+    def diverged(self) -> bool:
+        return bool(self.result.groups["sample_stats"]["diverging"].any())
+
+    @property
+    def steps(self) -> float:
+        """The mean number of leapfrog steps in a transition."""
+        return float(self.result.groups["sample_stats"]["n_steps"].mean())
+
+    @property
+    def efficiency(self) -> float:
+        """The smallest ESS per draw."""
+        return self.verdict.ess / self.result.groups["sample_stats"]["n_steps"].size
+
+
+def best_of(attempts: Sequence[Attempt]) -> Attempt:
+    return min(reversed(attempts), key=lambda one: (len(one.verdict.problems), -one.verdict.ess))
+
+
+def plans(request: Request, roughness: float, failed: Sequence[Attempt]) -> Iterator[Plan]:
+    """Ever more careful plans. The caller adds each attempt to `failed` before it asks for more.
+
+    The limits on steps keep a hopeless fit from taking hours.
+    """
+    warmup, delta = request.options["warmup"], request.options["adapt_delta"]
+    if warmup is not None or delta is not None:
+        warmup = 1000 if warmup is None else warmup
+        yield Plan("full adaptation", warmup, delta or 0.8, full=warmup >= 150)
+        return
+    if roughness < 0.35 * request.layout.size**0.25:
+        yield Plan("fixed step size", 15)
+    yield Plan("tuned step size", 100, 0.8 if roughness < 1 else 0.9)
+    if failed[-1].diverged and failed[-1].efficiency > 0.1 and failed[-1].steps <= 50:
+        yield SMALL_STEPS
+        if failed[-1].diverged and failed[-1].efficiency > 0.1 and failed[-1].steps <= 30:
+            yield VERY_SMALL_STEPS
+    if not _only_short(failed[-1]) or failed[-1].plan not in (SMALL_STEPS, VERY_SMALL_STEPS):
+        yield Plan("full adaptation", 600, 0.95, full=True)
+        if failed[-1].diverged and failed[-1].efficiency > 0.01 and failed[-1].steps <= 30:
+            yield Plan("full adaptation, small steps", 1000, 0.995, full=True)
+    if short := [attempt for attempt in failed if _only_short(attempt)]:
+        plan = max(short, key=lambda attempt: attempt.efficiency).plan
+        yield replace(plan, name=f"{plan.name}, thinned", thin=4)
+
+
+def _only_short(attempt: Attempt) -> bool:
+    """Whether the chains are sound but slow, so that four times the length should do."""
+    return not attempt.diverged and attempt.efficiency > 0.035 and attempt.steps <= 70

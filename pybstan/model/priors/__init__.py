@@ -1,0 +1,1 @@
+"""Priors: their distributions, what they are about, and which the user stated."""

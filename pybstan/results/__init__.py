@@ -1,0 +1,1 @@
+"""A fit: its InferenceData groups, its record, its convergence, and its file."""

@@ -1,0 +1,103 @@
+// The blocks that every family shares. Formulas, links, priors and groups all arrive as data.
+// codes.stan names the matrices' columns, and docs/architecture.md explains the coordinates.
+data {
+  // Rows, sorted by kind and cut into shards of one kind.
+  int<lower=0> n_rows, n_features, n_shards;
+  vector[n_rows * n_features] y_flat;
+  vector<lower=0>[n_rows] weight;
+  array[n_shards, SHARD_LAST_ROW()] int<lower=1> shard;
+
+  // One linear predictor per parameter; see predictors.stan.
+  int<lower=0> n_predictors, n_columns, n_slots;
+  array[n_predictors] int<lower=1> link;
+  array[n_predictors, SPAN_OFFSET()] int<lower=0> span;
+  matrix[n_predictors, RANGE_HIGH()] eta_range;
+  vector[n_rows * n_columns] X_flat;
+  array[n_slots, n_rows] int<lower=1> slot_coef;
+  array[n_slots] int<lower=0, upper=n_columns> slot_column;
+
+  // The global coordinates, then the group effects; see coordinates.stan.
+  int<lower=1> n_globals, n_coordinates, n_values;
+  int<lower=0> n_whitened, n_variances, n_drifting, n_bounded, n_lifted;
+  vector[n_coordinates] shift;
+  matrix[n_whitened, n_whitened] basis;
+  array[n_variances] int<lower=1, upper=n_globals> variance_coordinate;
+  vector[n_variances] variance_power;
+  matrix[n_globals, STRETCH_FIXED() + n_variances] stretch;
+  vector[n_drifting] drift;
+  array[n_bounded, BOUNDED_AFTER()] int<lower=0, upper=n_globals> bounded;
+  matrix[n_bounded, RANGE_START()] bounds;
+  matrix[n_lifted, n_globals] lift;
+
+  // Group terms; see place_groups.
+  int<lower=0> n_terms, n_information, n_couplings;
+  array[n_terms, TERM_FRAMED()] int<lower=0> term;
+  vector[n_information] information;
+  vector[n_coordinates - n_globals] group_score;
+  vector[n_couplings] coupling;
+  array[n_couplings] int<lower=1> coupling_column;
+  array[n_coordinates - n_globals + 1] int<lower=1> coupling_row;
+  matrix[n_terms, 1 + n_variances] sharpness;
+
+  // The frame that moves with the thresholds' levels or with sigma; see frame_motion.
+  int<lower=0> frame_follows, n_levels, n_followed, n_nodes, n_framed;
+  array[n_followed] int<lower=1, upper=n_globals> frame_coordinate;
+  matrix[n_followed, n_nodes] node, node_share;
+  vector[n_levels + 1] frame_rest;
+  matrix[n_framed, FRAME_CENTRE() + n_levels] frame;
+
+  // Priors on linear functions of the global values: the default t's, and the others.
+  int<lower=0> factor_follows, n_factor_terms, n_student, student_widened, n_other;
+  array[n_factor_terms] int<lower=1, upper=n_globals> factor_coordinate;
+  matrix[n_factor_terms, FACTOR_MEDIAN()] factor;
+  real log_limit, student_df;
+  matrix[n_student, n_globals] student_combination;
+  vector[n_student] student_centre;
+  matrix[n_other, n_globals] other_combination;
+  array[n_other, OTHER_WIDENED()] int<lower=0> other;
+  matrix[n_other, ARG_SLOPE()] other_arg;
+
+  // The surrogate of the log density, which is used where the squared length of z is under `reach`.
+  int<lower=0> n_monomials;
+  matrix[n_monomials, n_monomials] surrogate;
+  real<lower=0> reach;
+
+  int<lower=0, upper=1> threaded;
+  int<lower=0, upper=1> scored;  // Whether each draw's log-likelihood is computed.
+}
+transformed data {
+  matrix[n_rows, n_features] y = to_matrix(y_flat, n_rows, n_features);
+  matrix[n_rows, n_columns] X = to_matrix(X_flat, n_rows, n_columns);
+}
+parameters {
+  vector[n_coordinates] z;
+}
+model {
+  if (dot_self(z) < reach) {
+    target += quartic(z, surrogate);
+  } else {
+#include "include/unpack.stan"
+    target += log_prior;
+    if (threaded) {
+      // Static partitions keep the sum, and so the draws, the same on any number of cores.
+      target += reduce_sum_static(shards_log_likelihood, shard, 1, coef, y, weight, X, span,
+                                  slot_coef, slot_column, link, eta_range);
+    } else {
+      target += shards_log_likelihood(shard, 1, n_shards, coef, y, weight, X, span, slot_coef,
+                                      slot_column, link, eta_range);
+    }
+  }
+}
+generated quantities {
+  vector[n_values] draw;
+  real draw_log_prior, draw_log_likelihood = 0;
+  {
+#include "include/unpack.stan"
+    draw = value;
+    draw_log_prior = log_prior;
+    if (scored) {
+      draw_log_likelihood = shards_log_likelihood(shard, 1, n_shards, coef, y, weight, X, span,
+                                                  slot_coef, slot_column, link, eta_range);
+    }
+  }
+}

@@ -1,0 +1,19 @@
+// From the sampler's z to `value` (coefficients, log sds, partial correlations, group effects,
+// then each group term's covariance factor), `coef`, and the log prior with all Jacobians.
+vector[n_coordinates] u = whiten(z, shift, basis);
+vector[n_variances] variances = noise_variances(u, variance_coordinate, variance_power);
+tuple(vector[n_globals], real) globals
+  = global_values(u, variances, stretch, drift, bounded, bounds);
+tuple(vector[n_levels], real) motion = frame_motion(globals.1, frame_follows, frame_coordinate,
+                                                    node, node_share, log_limit, frame_rest);
+tuple(vector[n_globals], real) framed = move_frame(globals.1, motion.1, motion.2, frame);
+tuple(vector[n_values], real) grouped
+  = place_groups(framed.1, u, variances, motion.1, motion.2, n_values - n_coordinates, term,
+                 information, group_score, coupling, coupling_column, coupling_row, sharpness);
+vector[n_values] value = grouped.1;
+vector[n_values + n_lifted] coef = with_lifted(value, lift);
+real log_factor = log_prior_factor(value, factor_follows, factor_coordinate, factor, log_limit);
+real log_prior = globals.2 + grouped.2 + framed.2
+                 + student_priors(value, student_combination, student_centre, student_df,
+                                  student_widened, log_factor)
+                 + other_priors(value, other_combination, other, other_arg, log_factor);
