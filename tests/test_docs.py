@@ -31,7 +31,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("CMDSTAN", str(find().path))
+    for name, value in find().environment.items():
+        monkeypatch.setenv(name, value)
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "manual"})
     done = subprocess.run(
         ["sh", "-ec", "\n".join(blocks(page, "sh"))], capture_output=True, text=True

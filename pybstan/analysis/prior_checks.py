@@ -10,6 +10,7 @@ from scipy import special
 
 from pybstan.arrays import Array
 from pybstan.errors import listing
+from pybstan.model.terms import Term
 from pybstan.results.fitted import Fitted
 from pybstan.results.log_prior import PriorAtDraws, priors_at_draws
 
@@ -83,7 +84,9 @@ def _conflicts(fit: Fitted, one: PriorAtDraws, scores: Array) -> bool:
         if one.prior.distribution.name in ("uniform", "triangular")
         else ()
     )
-    walls = [end for end in ends if end != 0 or "_coef" in one.prior.label]
+    term = next(term for term in fit.terms if one.prior.label in term.labels)
+    # Zero is a natural limit of an sd or a parameter, but not of a coefficient.
+    walls = [end for end in ends if end != 0 or term.variable == f"{term.name}_coef"]
     # A likelihood that peaks well beyond a wall leaves an exponential, whose mean is its sd.
     piled = 1.15 if one.prior.distribution.name == "uniform" else 1.5
     if scores.var() < 0.5 and any(
@@ -101,17 +104,16 @@ def _conflicts(fit: Fitted, one: PriorAtDraws, scores: Array) -> bool:
     error = 8 / fit.size
     learned = max(1 - scores.var(), 0) + np.sqrt(2 * error)
     if scores.var() > HELD_VARIANCE:
-        learned = min(learned, _conditional_information(fit, one))
+        learned = min(learned, _conditional_information(fit, term, one.prior.label))
     return bool(abs(scores.mean()) > CONFLICT_Z * np.sqrt(learned + error))
 
 
-def _conditional_information(fit: Fitted, one: PriorAtDraws) -> float:
+def _conditional_information(fit: Fitted, term: Term, label: str) -> float:
     """The log-likelihood's curvature over one posterior sd of a label, with the others held.
 
     That is at least 1 - v, which Monte Carlo error hides under a very narrow prior.
     """
-    model, label = fit.model, one.prior.label
-    term = next(term for term in fit.terms if label in term.labels)
+    model = fit.model
     if term in fit.group_terms or model.family.derive:
         return np.inf
     name, j = term.variable, None if label == term.variable else term.labels.index(label)

@@ -34,9 +34,13 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     return guesses
 
 
+def _weights_among(values: dict[str, Array]) -> list[str]:
+    return [name for k in range(len(values)) if (name := f"weight{k + 1}") in values]
+
+
 def weights_from_sticks(values: dict[str, Array]) -> dict[str, Array]:
     """Each sampled weight is a share of what the earlier components leave."""
-    sticks = [name for name in values if name.startswith("weight")]
+    sticks = _weights_among(values)
     left = np.ones_like(values[sticks[0]])
     weights = {}
     for name in sticks:
@@ -46,7 +50,7 @@ def weights_from_sticks(values: dict[str, Array]) -> dict[str, Array]:
 
 
 def sticks_from_weights(values: dict[str, Array]) -> dict[str, Array]:
-    names = [name for name in values if name.startswith("weight")]
+    names = _weights_among(values)
     left = [sum(values[later] for later in names[k:]) for k in range(len(names))]
     return values | {name: values[name] / rest for name, rest in zip(names, left, strict=True)}
 

@@ -142,11 +142,9 @@ def _compile(build: _Build, scratch: Path) -> Path:
             lock.release()
         options = json.dumps(MAKE_OPTIONS | dict(toolchain.options))
         # A killed compiler cannot remove its own files. MAKEFLAGS would be a calling make's.
-        env = {"CMDSTAN": str(toolchain.path), "MAKE": toolchain.make, "TMPDIR": str(folder)}
+        env = toolchain.environment | {"TMPDIR": str(folder), "MAKEFLAGS": "s"}
         try:
-            run_python(
-                COMPILE, folder / f"{build.name}.stan", options, env=env | {"MAKEFLAGS": "s"}
-            )
+            run_python(COMPILE, folder / f"{build.name}.stan", options, env=env)
         except StanError as error:
             raise StanError(
                 f"Could not compile the Stan program {build.name} with {toolchain}. {error}\n"

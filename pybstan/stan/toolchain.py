@@ -25,6 +25,12 @@ class Toolchain:
     make: str = "make"
     options: tuple[tuple[str, str], ...] = ()
 
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables under which plain cmdstanpy builds with it."""
+        own = {name: str(self.path / value) for name, value in self.options if name == "CXX"}
+        return {"CMDSTAN": str(self.path), "MAKE": self.make} | own
+
     def __str__(self) -> str:
         return f"CmdStan {_dotted(self.version)} in {self.path} ({self.origin})"
 

@@ -108,7 +108,7 @@ def test_plain_cmdstanpy_gives_the_fits_posterior(family, formulas, tmp_path):
     )
     pb.save(idata, tmp_path / "fit.nc")
     assert main(["export", str(tmp_path / "fit.nc"), "--out", str(tmp_path / "out")]) == 0
-    env = os.environ | {"CMDSTAN": str(find().path), "MAKEFLAGS": ""}
+    env = os.environ | find().environment | {"MAKEFLAGS": ""}
     subprocess.run([sys.executable, "-c", OUTSIDE], cwd=tmp_path / "out", env=env, check=True)
     outside = xr.load_dataset(tmp_path / "out" / "draws.nc", engine="h5netcdf")
     for name, ours in idata.posterior.data_vars.items():

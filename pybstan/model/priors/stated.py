@@ -9,7 +9,7 @@ from pybstan.families.links import Scale
 from pybstan.model.model import Model
 from pybstan.model.priors.distributions import Prior, parse_prior
 from pybstan.model.priors.in_force import PriorInForce, in_force
-from pybstan.model.terms import Term
+from pybstan.model.terms import GroupEffects, Term
 
 
 def prior_keys(terms: Sequence[Term]) -> dict[str, list[str]]:
@@ -25,13 +25,13 @@ def stated_priors(model: Model, terms: Sequence[Term]) -> dict[str, Prior]:
     """The stated prior of each label that has one."""
     valid = prior_keys(terms)
     unspaced = {key.replace(" ", ""): key for key in valid}
-    given = {}
+    given, correlations = {}, [t.correlation for t in terms if isinstance(t, GroupEffects)]
     for key, text in model.spec.priors.items():
         found = key if key in valid else unspaced.get(key.replace(" ", ""))
         if found is None:
             raise unknown(advice("label in {priors}:"), key, valid)
         given[found] = parse_prior(text, key)
-        if (given[found].name == "lkj") != found.endswith("_corr"):
+        if (given[found].name == "lkj") != (found in correlations):
             raise InputError(
                 f'The prior "{text}" does not suit "{key}": correlations take lkj(eta), and '
                 f"nothing else does. The labels are: {listing(list(valid), 40)}."
