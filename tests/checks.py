@@ -67,6 +67,10 @@ def standard_errors(idata):
         level = information[effects, effects] / step[effects] ** 2
         each = 2 * middle[own] ** 2 / (middle[own] ** 2 + 1 / level) ** 2
         information[own, own] = each.sum(axis=0) * step[own] ** 2
+        if term.correlation:
+            reliability = middle[own] ** 2 / (middle[own] ** 2 + 1 / level)
+            pairs, at = np.triu_indices(len(own), 1), place[f"{term.prefix}_corr"]
+            information[at, at] = (reliability.T @ reliability)[pairs] * step[at] ** 2
         information[effects, effects] += (step[effects] / middle[own]) ** 2
     covariance = steps.T @ np.linalg.pinv(information, 1e-12) @ steps
     return pd.Series(np.sqrt(np.diag(covariance)), labels)
