@@ -18,7 +18,7 @@ functions {
   real beta_tail(real x, real mu, real phi) {
     real a = mu * phi, fraction = 1;
     int m = 20;
-    while (square(m - 20) < phi) m += 1;
+    while (square(m - 20) < phi && m < 2000) m += 1;  // The depth that it needs.
     while (m >= 0) {
       fraction = 1 - (a + m) * (phi + m) * x / ((a + 2 * m) * (a + 2 * m + 1) * fraction);
       if (m > 0) fraction = 1 + m * (phi - a - m) * x / ((a + 2 * m - 1) * (a + 2 * m) * fraction);
