@@ -96,7 +96,8 @@ def log_density_gaps(idata, folder, edit=str):
     moving = np.delete(np.eye(layout.size), idle, axis=0)
     gaps = []
     with progress_bar(False) as bar, open_target(layout, bar) as target:
-        if not idle:
+        # With group effects, a mixture's mode can have a precision of 1e14, and no digits left.
+        if not idle and not (layout.groups and layout.model.family.name == "beta_mixture"):
             whiten(target, rng)
         for z in rng.standard_normal((POINTS, len(moving))) @ moving * (0.3 if idle else 0.7):
             near = [z + k * STEP * moving for k in (-2, -1, 1, 2)]
