@@ -7,14 +7,14 @@ READY := $(VENV)/.ready
 DEV := $(VENV)/.dev
 SEED ?= 1
 
-.PHONY: help setup test lint format check-install bench timings calibration methods robustness exports clean
+.PHONY: help setup test lint format check-install oldest-cmdstan bench timings calibration methods robustness notes exports clean
 
 help:
 	@echo 'make demo         fit a real data set and write its report'
 	@echo 'make test         run the tests (lint, format and check-install go with it)'
 	@echo 'make fits         rebuild the worked examples (fit-NAME for one)'
 	@echo 'make paper        redraw the figures of Dedecius and Ettler'
-	@echo 'Long studies: bench, timings, calibration, methods, robustness, exports'
+	@echo 'Long studies: bench, timings, calibration, methods, robustness, notes, exports, oldest-cmdstan'
 
 $(READY): pyproject.toml
 	$(BASE_PYTHON) -m venv $(VENV)
@@ -43,6 +43,15 @@ format: $(DEV)
 
 check-install: $(DEV)
 	bash .ci/check-install $(PYTHON)
+
+# The oldest CmdStan that pybstan takes. It compiles the programs that the chosen TESTS need.
+OLDEST := output/cmdstan-2.37
+
+$(OLDEST)/bin/cmdstan/makefile:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(OLDEST)" -c conda-forge cmdstan=2.37
+
+oldest-cmdstan: $(DEV) $(OLDEST)/bin/cmdstan/makefile
+	CMDSTAN="$(CURDIR)/$(OLDEST)/bin/cmdstan" $(PYTHON) -m pytest -q $(TESTS)
 
 # The peers live under output/, outside the package's dependencies. brms needs micromamba.
 PEERS := output/peers
@@ -74,6 +83,9 @@ robustness: $(DEV)
 	$(PYTHON) -m benchmarks.groups
 	$(PYTHON) -m benchmarks.random_models $(ARGS)
 	$(PYTHON) -m benchmarks.untidy $(UNTIDY_ARGS)
+
+notes: $(DEV)
+	$(PYTHON) -m benchmarks.notes $(ARGS)
 
 exports: $(DEV) setup
 	$(PYTHON) -m pytest -q -n auto --maxprocesses 8 --dist worksteal -m matrix tests/export

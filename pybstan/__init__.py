@@ -37,7 +37,9 @@ def __getattr__(name: str):  # type: ignore[no-untyped-def]
         return getattr(import_module(f"pybstan.{_FUNCTIONS[name]}"), name)
     if name == "__version__":
         return import_module("importlib.metadata").version("pybstan")
-    raise AttributeError(f"module 'pybstan' has no attribute {name!r}")
+    ours = import_module("pybstan.spellings").CALLS.get(name)
+    hint = f". Use {ours}" if ours else ""
+    raise AttributeError(f"module 'pybstan' has no attribute {name!r}{hint}")
 
 
 def __dir__() -> list[str]:

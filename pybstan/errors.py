@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from string import Formatter
 from typing import Any
@@ -93,10 +93,18 @@ def listing(items: Sequence[object], most: int = 5) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
-def unknown(kind: str, name: object, valid: Iterable[object]) -> InputError:
-    """The error for a name that is not among the valid ones, which it lists."""
-    names = [str(item) for item in valid]
-    close = difflib.get_close_matches(str(name)[:200], names[:1000], n=1)
-    hint = f' Did you mean "{close[0]}"?' if close else ""
-    choices = f"Choose from: {listing(names, 40) or 'none'}."
-    return InputError("Unknown " + kind + f' "{name}".{hint} {choices}')
+def unknown(
+    kind: str, name: object, valid: Iterable[object], elsewhere: Mapping[str, str] | None = None
+) -> InputError:
+    """The error for a name that is not among the valid ones, which it lists.
+
+    `elsewhere` has the answers to the names that other tools use.
+    """
+    names, typed, elsewhere = [str(item) for item in valid], str(name)[:200], elsewhere or {}
+    folded = {own.casefold(): own for own in names[:1000]}
+    close = difflib.get_close_matches(typed.casefold(), folded, n=1, cutoff=0.65)
+    hint = f' Did you mean "{folded[close[0]]}"?' if close else ""
+    if answer := elsewhere.get(typed) or elsewhere.get(typed.casefold().removesuffix("()")):
+        hint = " " + advice(answer)
+    choices = f" Choose from: {listing(names, 40) or 'none'}."
+    return InputError("Unknown " + kind + f' "{name}".' + hint + choices)

@@ -1,5 +1,6 @@
 """`fit`: from a table and formulas to InferenceData."""
 
+from pybstan.signals import cleaning_up_first
 import platform
 import secrets
 import warnings
@@ -11,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from pybstan import spellings
+from pybstan.arrays import Array
 from pybstan.engine.layout import Layout, lay_out
 from pybstan.errors import DiagnosticWarning, InputError, unknown
 from pybstan.limits import MAX_DRAW_CELLS
@@ -21,10 +24,11 @@ from pybstan.model.model import prepare
 from pybstan.model.spec import Spec, checked_spec
 from pybstan.progress import progress_bar
 from pybstan.results.convergence import assess
-from pybstan.results.fitted import InferenceData
+from pybstan.results.fitted import InferenceData, open_fit
 from pybstan.results.record import Run
 from pybstan.results.result import assemble
-from pybstan.table.response import Bound
+from pybstan.table.censoring import Censored
+from pybstan.table.response import Bound, weight_notes
 from pybstan.threads import filters_kept, one_blas_thread, warnings_lock
 
 MODEL_OPTIONS = ("components", "prior_only")
@@ -39,7 +43,7 @@ def fit(
     links: Mapping[str, str] | None = None,
     priors: Mapping[str, str] | None = None,
     weights: str | None = None,
-    censored: str | None = None,
+    censored: Censored = None,
     resolution: float | str | None = None,
     missing: str = "raise",
     method: str = "nuts",
@@ -71,7 +75,9 @@ def fit(
     weights
         A column that says how often each row occurs.
     censored
-        A column of "left", "right" or "none". A censored y holds its limit.
+        A column of "left", "right" or "none", or flags with their side, as in
+        ``{"below": "left"}``; a censored y holds its limit. Or the two columns of an interval's
+        ends, as in ``("low", "high")``, where an open end is empty.
     resolution
         The step that y was rounded to, or a column of steps.
     missing
@@ -128,6 +134,8 @@ def fit(
     )
     idata, problems = fit_checked(spec, run, data, progress)
     warn_of(problems)
+    if weights is not None:
+        warn_of_weights(weights, open_fit(idata).model.observations.weight)
     return idata
 
 
@@ -148,7 +156,7 @@ def checked_arguments(
     for name in options:
         if name not in known:
             valid = [*known, *(fit.__kwdefaults__ or ()), *MODEL_OPTIONS]
-            raise unknown(f'option for method "{method}":', name, valid)
+            raise unknown(f'option for method "{method}":', name, valid, spellings.OPTIONS)
     run = Run(
         method,
         checked_seed(seed),
@@ -173,7 +181,7 @@ def checked_seed(seed: Any) -> int:
 
 def fit_checked(spec: Spec, run: Run, data: Any, progress: bool) -> tuple[InferenceData, list[str]]:
     """The fit and its problems."""
-    with one_blas_thread(), filters_kept():
+    with cleaning_up_first(), one_blas_thread(), filters_kept():
         model = prepare(spec, data)
         check_serves(method_named(run.method), model)
         layout = lay_out(define(model))
@@ -211,6 +219,12 @@ def warn_of(problems: Sequence[str]) -> None:
         with warnings_lock:
             message = "This fit cannot be trusted. " + " ".join(problems)
             warnings.warn(message, DiagnosticWarning, stacklevel=3)
+
+
+def warn_of_weights(name: str, weight: Array) -> None:
+    for note in weight_notes(name, weight):
+        with warnings_lock:
+            warnings.warn(note, UserWarning, stacklevel=3)
 
 
 @cache

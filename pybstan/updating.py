@@ -1,5 +1,6 @@
 """`update`: the posterior after more rows, for a running process."""
 
+from pybstan.signals import cleaning_up_first
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -18,6 +19,7 @@ from pybstan.methods.importance import resample, smooth
 from pybstan.model.definition import define
 from pybstan.model.forgetting import remembered
 from pybstan.model.model import Model, read_rows
+from pybstan.model.new_rows import check_labels, lacking_columns
 from pybstan.model.posterior import SAMPLE_DIMS
 from pybstan.model.terms.threshold import thresholds
 from pybstan.results.convergence import GOOD_K_HAT, assess, data_problems
@@ -33,7 +35,7 @@ PARTICLES, LOG_WEIGHT = "particles", "log_weight"
 MIN_KEPT = 0.4
 """The share of the draws' effective size that reweighting must keep."""
 AMPLE_ESS = 1000
-"""Shuffled draws that are worth this many pass the checks of mixing, so those are not run."""
+"""Resampled draws that are worth this many pass the checks of mixing, so those are not run."""
 RENEWED = (
     "This fit was made under the default priors of an earlier pybstan. It has been refitted to all "
     "its rows under today's, so its estimates may move by more than the new rows explain."
@@ -95,7 +97,7 @@ def update(
     chains, draws = (fit.posterior.sizes[dim] for dim in SAMPLE_DIMS)
     run = replace(run, updates=run.updates + 1, chains=chains, draws=draws)
     rng = np.random.default_rng([run.seed if seed is None else checked_seed(seed), run.updates])
-    with one_blas_thread(), filters_kept():
+    with cleaning_up_first(), one_blas_thread(), filters_kept():
         model = _extended(fit.model, as_frame(rows, "rows"), forget)
         current = fit.record.has_current_priors
         layout = lay_out(define(model if current and forget == 1 else remembered(model)))
@@ -115,7 +117,9 @@ def update(
 
 
 def _extended(old: Model, rows: pd.DataFrame, forget: float) -> Model:
-    new = read_rows(old.spec, rows)
+    with lacking_columns(rows):
+        new = read_rows(old.spec, rows)
+    check_labels(old, rows, new, fitting=True)
     # Checked on their own first, so that an error names the rows as the caller knows them.
     observe(old.spec, old.family, new, old.response)
     _ = Model(old.spec, new).designs

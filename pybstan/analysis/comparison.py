@@ -71,10 +71,17 @@ def _difference(one: Model, other: Model) -> str | None:
         same_rows += advice(
             " With {missing:drop}, first remove the rows that either fit would lose."
         )
-    if len(a.y) != len(b.y):
-        return f"they have different data, of {len(a.y):,} and {len(b.y):,} rows. " + same_rows
-    if dropped and one.spec.dropped == other.spec.dropped and not index.equals(other.table.index):
-        return "they have different data, having dropped different rows. " + same_rows
+    dropped_others = dropped and one.spec.dropped == other.spec.dropped
+    if len(a.y) != len(b.y) or (dropped_others and not index.equals(other.table.index)):
+        ours, theirs = index.to_flat_index(), other.table.index.to_flat_index()
+        sides = (
+            ("first", index, ~ours.isin(theirs)),
+            ("second", other.table.index, ~theirs.isin(ours)),
+        )
+        alone = [f" Only the {k} has {rows_named(own, x)}." for k, own, x in sides if x.any()]
+        counts = f"they have different data, of {len(a.y):,} and {len(b.y):,} rows."
+        how = " They dropped different rows." if dropped_others and len(a.y) == len(b.y) else ""
+        return f"{counts}{how}{''.join(alone)} " + same_rows
     censoring = (np.isinf(a.low) != np.isinf(b.low)) | (np.isinf(a.high) != np.isinf(b.high))
     for differs, what, way_out in (
         (a.y != b.y, "they have different data: y differs", same_rows),

@@ -10,8 +10,11 @@ from pybstan.analysis.query import Query
 from pybstan.arrays import Array
 from pybstan.errors import InputError
 from pybstan.families import FAMILIES
+from pybstan.model.model import measured_columns
+from pybstan.model.new_rows import lacking_columns
 from pybstan.model.predictive import memberships
 from pybstan.results.fitted import InferenceData, open_fit
+from pybstan.table.censoring import with_ends
 from pybstan.table.columns import as_frame, checked_table
 from pybstan.table.response import observe
 
@@ -44,10 +47,10 @@ def membership(idata: InferenceData, new: Any = None, *, progress: bool = True) 
         )
     query, seen = Query(fit, fit.rows(new)), model.observations
     if new is not None:
-        spec = replace(model.spec, weights=None)
-        names = (model.response, *spec.bound_columns, spec.censored, spec.resolution)
-        types = {name: spec.types[name] for name in names if isinstance(name, str)}
-        table = checked_table(as_frame(new, "new"), types, False, "Fill them in.")
+        spec, new = replace(model.spec, weights=None), as_frame(new, "new")
+        with lacking_columns(new):
+            data = with_ends(spec.censored, model.response, new)
+            table = checked_table(data, measured_columns(spec), False, "Fill them in.")
         seen = observe(spec, model.family, table, model.response)
 
     def work(part: Array) -> list[Array]:

@@ -12,10 +12,10 @@ from pybstan.analysis.query import Groups, Query, query_of
 from pybstan.analysis.slopes import either_side
 from pybstan.arrays import Array, distinct
 from pybstan.errors import InputError, unknown
-from pybstan.formula.expressions import FACTOR_FUNCTIONS
+from pybstan.formula.cells import EmptyCellError
 from pybstan.model.model import Model
-from pybstan.results.fitted import InferenceData, open_fit
-from pybstan.table.columns import as_frame, label_of
+from pybstan.results.fitted import Fitted, InferenceData, open_fit
+from pybstan.table.columns import as_frame, label_of, rows_named
 
 
 @known_options
@@ -60,13 +60,25 @@ def effects(
     else:
         table = model.table if new is None else new
         reference, *others = levels
-        query = query_of(fit, table.assign(**{column: reference}), groups)
+        query = _at_level(fit, table, column, reference, groups)
         weight, changes = _weights(query, table), {}
         for level in others:
-            other = query_of(fit, table.assign(**{column: level}), groups)
+            other = _at_level(fit, table, column, level, groups)
             changes[f"{column}[{label_of(level)}]"] = _summed_change(query, other, weight, progress)
     found = [summarise(draws, ends, query.mean_may_not_exist) for draws in changes.values()]
-    return pd.DataFrame(np.array(found), list(changes), ["effect", "lower", "upper"])
+    result = pd.DataFrame(np.array(found), list(changes), ["effect", "lower", "upper"])
+    return result.assign(extrapolated=True) if "extrapolated" in query.marks else result
+
+
+def _at_level(fit: Fitted, table: pd.DataFrame, column: str, level: Any, groups: Groups) -> Query:
+    try:
+        return query_of(fit, table.assign(**{column: level}), groups)
+    except EmptyCellError as error:
+        raise InputError(
+            f'The effect of "{column}" sets it to each level in every row, and with '
+            f'"{label_of(level)}", {rows_named(table.index, error.rows)} are in a cell that has no '
+            "fitted row. Pass the other rows as new."
+        ) from None
 
 
 def _levels(model: Model, column: str) -> list[Any]:
@@ -74,13 +86,9 @@ def _levels(model: Model, column: str) -> list[Any]:
     kind = model.spec.types[column]
     if kind == "flag":
         return [False, True]
-    for label in (column, *(f"{function}({column})" for function in FACTOR_FUNCTIONS)):
-        if learned := model.spec.learned.get(f"levels of {label}"):
-            return list(
-                learned["levels"]
-                if kind == "label"
-                else model.table[column].drop_duplicates().sort_values()
-            )
+    if levels := model.fixed_levels(column):
+        values = {label_of(value): value for value in model.table[column].drop_duplicates()}
+        return [values.get(level, level) for level in levels]
     return list(model.table[column].cat.categories) if kind == "label" else []
 
 

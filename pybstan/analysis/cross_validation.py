@@ -3,6 +3,7 @@
 import warnings
 from contextlib import suppress
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,16 @@ from scipy import special
 from pybstan.analysis.blocks import in_blocks
 from pybstan.analysis.options import known_options
 from pybstan.analysis.query import Query
+from pybstan.analysis.remedies import heavier_tails
 from pybstan.arrays import Array, distinct, weighted_sd
 from pybstan.errors import InputError
 from pybstan.model.posterior import labelled_draws
 from pybstan.model.terms.threshold import thresholds
 from pybstan.results.convergence import MAX_K_HAT
 from pybstan.results.fitted import Fitted, InferenceData, open_fit
-from pybstan.results.pointwise import log_likelihood, row_labels
+from pybstan.results.pointwise import log_likelihood
+from pybstan.results.result import old_arviz
+from pybstan.results.stored_table import row_labels
 from pybstan.table.columns import rows_named
 
 LEAST_DRAWS = 25
@@ -30,7 +34,7 @@ _loo_result: Any = getattr(utils, "ELPDDataLOO", partial(ELPDData, kind="loo"))
 
 
 @known_options
-def loo(idata: InferenceData, *, progress: bool = True) -> ELPDData:
+def loo(idata: InferenceData, *, progress: bool = True) -> Any:
     """The expected log predictive density of a left-out row, summed over the rows, in y's units.
 
     A row of weight w counts as w rows, of which one is left out. The call warns about rows whose
@@ -39,9 +43,9 @@ def loo(idata: InferenceData, *, progress: bool = True) -> ELPDData:
 
     Returns
     -------
-    arviz_stats.utils.ELPDData
-        `elpd`, `se` and `p`, and per row of positive weight `elpd_i` (for one observation) and
-        `pareto_k`.
+    ELPDData
+        The installed ArviZ's own, with `elpd`, `se` and `p`, and per row of positive weight
+        `elpd_i` (for one observation) and `pareto_k`.
 
     Examples
     --------
@@ -50,10 +54,23 @@ def loo(idata: InferenceData, *, progress: bool = True) -> ELPDData:
     >>> pb.loo(idata).elpd_i.shape
     (235,)
     """
-    result, doubts = cross_validate(open_fit(idata), progress)
+    fit = open_fit(idata)
+    result, doubts = cross_validate(fit, progress)
     for doubt in doubts:
         warnings.warn(doubt, UserWarning, stacklevel=3)
-    return result
+    return _for_arviz(result, weighted=not np.isin(fit.model.observations.weight, (0, 1)).all())
+
+
+def _for_arviz(result: ELPDData, weighted: bool) -> Any:
+    """ArviZ's `compare` takes each row for one observation, so it must refuse a weighted result."""
+    if (arviz := old_arviz()) is None:
+        return SimpleNamespace(**vars(result)) if weighted else result
+    # ArviZ 0.x prints the first entries by position. Those of 1.x follow, so both names work.
+    names = {"elpd_loo": "elpd", "se": "se", "p_loo": "p"}
+    names |= {name: name for name in ("n_samples", "n_data_points", "warning")}
+    names |= {} if weighted else {"loo_i": "elpd_i"}
+    names |= {name: name for name in ("pareto_k", "scale", "good_k", "elpd", "p", "elpd_i")}
+    return arviz.ELPDData([getattr(result, name) for name in names.values()], list(names), object)
 
 
 def check_scorable(fit: Fitted, who: str = "This fit") -> None:
@@ -96,10 +113,10 @@ def cross_validate(fit: Fitted, progress: bool) -> tuple[ELPDData, list[str]]:
     if (high := (k > good_k) & ~limiting).any():
         doubts.append(
             f"Pareto k is over {good_k:.2f} in {rows_named(index, high)}, so their elpd is "
-            "unreliable. They sway the fit: check them, or try a family with heavier tails."
+            f"unreliable. They sway the fit: check them{heavier_tails(model)}."
         )
     k[limiting] = np.inf
-    weight, coords = seen.weight[counted], {"row": row_labels(index[counted])}
+    weight, coords = seen.weight[counted], {"row": row_labels(index)[counted]}
     result = _loo_result(
         elpd=float(weight @ elpd[counted]),
         se=standard_error(elpd[counted], weight),

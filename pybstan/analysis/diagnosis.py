@@ -10,6 +10,7 @@ from pybstan.errors import advice
 from pybstan.model.posterior import SAMPLE_DIMS
 from pybstan.results.convergence import assess
 from pybstan.results.fitted import InferenceData, group_of, open_fit
+from pybstan.table.response import weight_notes
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,6 +76,7 @@ def diagnose(idata: InferenceData, *, progress: bool = True) -> Diagnosis:
         notes = ["The fit is prior-only: its draws show the priors, and have not seen y."]
     else:
         notes = misfit_notes(fit, progress) + about_priors
+    notes += weight_notes(spec.weights, fit.model.observations.weight)
     if spec.dropped:
         given = spec.dropped + fit.model.rows_seen
         notes.append(

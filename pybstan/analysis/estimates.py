@@ -6,8 +6,7 @@ import pandas as pd
 from pybstan.analysis.options import interval_ends, known_options
 from pybstan.model.posterior import labelled_draws
 from pybstan.results.convergence import mixing_table
-from pybstan.results.fitted import InferenceData, open_fit
-from pybstan.results.record import read_record
+from pybstan.results.fitted import InferenceData, open_fit, record_of
 
 
 @known_options
@@ -46,6 +45,6 @@ def summary(idata: InferenceData, *, prob: float = 0.95) -> pd.DataFrame:
 @known_options
 def priors(idata: InferenceData) -> pd.DataFrame:
     """The priors in force: per label, the quantity that it is `about`, its `prior` and `source`."""
-    found = read_record(getattr(idata, "attrs", None)).priors
+    found = record_of(idata).priors
     rows = [(one.about, one.shown, "stated" if one.stated else "default") for one in found]
     return pd.DataFrame(rows, [one.label for one in found], ["about", "prior", "source"])

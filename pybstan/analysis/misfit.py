@@ -7,27 +7,26 @@ nor a huge one raises it for nothing.
 import numpy as np
 from scipy import special
 
+from pybstan.analysis.autocorrelation import autocorrelation_notes
+from pybstan.analysis.remedies import as_mass, other_shape
 from pybstan.analysis.scores import normal_scores
+from pybstan.analysis.shares import levels_at_a_limit, share_notes
 from pybstan.arrays import Array
 from pybstan.errors import advice
-from pybstan.families.base import Family, Kind
+from pybstan.families.base import Kind
 from pybstan.model.model import Model
 from pybstan.model.terms.threshold import thresholds
 from pybstan.results.fitted import Fitted
+from pybstan.table.response import if_on_a_limit
 
 CHANCE = 0.005
 LEAST_ROWS = 20
 LEAST_SKEW = 0.3
 LEAST_KURTOSIS = 0.6
-LEAST_CORRELATION = 0.1
 LEAST_PILE = 0.005
 NEAR_BOUND = 0.01
 """The share of the range that counts as next to a bound."""
 LEAST_NEGATIVE = 0.001
-IF_ON_BOUND = advice(
-    "If y was rounded, give its step as {resolution}. If a sensor was at its limit, mark the rows "
-    "with {censored}."
-)
 
 
 def misfit_notes(fit: Fitted, progress: bool) -> list[str]:
@@ -37,7 +36,9 @@ def misfit_notes(fit: Fitted, progress: bool) -> list[str]:
         *_shape(model, _equally_weighted(scores, weight)),
         *_pile_up(few, upper=False),
         *_pile_up(few, upper=True),
-        *_autocorrelation(scores[weight > 0], model.observations.y[weight > 0]),
+        *share_notes(fit),
+        *levels_at_a_limit(model),
+        *autocorrelation_notes(model, scores),
         *_negative_values(few),
         *(note for term in thresholds(model) for note in term.notes()),
     ]
@@ -52,14 +53,6 @@ def _equally_weighted(scores: Array, weight: Array) -> Array:
     """A sample with the scores' weighted distribution, of Kish's effective size."""
     order, count = np.argsort(scores), min(weight.sum() ** 2 / (weight @ weight), weight.sum())
     return scores[order][_even_picks(weight[order], round(count))]
-
-
-def _try(family: Family, in_range: str, otherwise: str) -> str:
-    other = in_range if family.bounds == "range" else otherwise
-    better = "Look for a missing predictor or wrong values"
-    if other != family.name:
-        better = advice("Try {family}, or look for a missing predictor", family=other)
-    return better + "; compare shows which fit predicts better."
 
 
 def _shape(model: Model, scores: Array) -> list[str]:
@@ -87,7 +80,7 @@ def _shape(model: Model, scores: Array) -> list[str]:
         ]
     notes = []
     if skewed:
-        way_out = _try(family, "beta_mixture", "ln3" if skew > 0 else "beta")
+        way_out = other_shape(model, "skewed to the right" if skew > 0 else "skewed to the left")
         notes.append(
             f"The residuals are skewed to the {'right' if skew > 0 else 'left'} (skewness "
             f"{skew:.2f}), so the shape is wrong and tail probabilities will be off. " + way_out
@@ -95,13 +88,12 @@ def _shape(model: Model, scores: Array) -> list[str]:
     if tailed and kurtosis > 0:
         notes.append(
             f"The residuals have heavy tails or outliers (excess kurtosis {kurtosis:.2f}), so "
-            "extreme values are likelier than the model says. "
-            + _try(family, "beta_rectangular", "truncated_t")
+            "extreme values are likelier than the model says. " + other_shape(model, "heavy tails")
         )
     elif tailed:
         notes.append(
             f"The residuals have light tails or two peaks (excess kurtosis {kurtosis:.2f}), so "
-            "the shape is wrong. " + _try(family, "beta_mixture", "beta")
+            "the shape is wrong. " + other_shape(model, "light tails")
         )
     # A family with a parameter for its spread matches that of the data, whatever their shape.
     fixed_spread = family.dispersion is None
@@ -109,7 +101,7 @@ def _shape(model: Model, scores: Array) -> list[str]:
         notes.append(
             f"The residuals have sd {sd:.2f} instead of 1, so the shape is wrong: the data are "
             f"{'less' if sd < 1 else 'more'} spread out than this family can be. "
-            + _try(family, "beta", "truncated_normal")
+            + other_shape(model, "spread")
         )
     return notes
 
@@ -155,28 +147,9 @@ def _pile_up(fit: Fitted, upper: bool) -> list[str]:
         if count > 1.5 * expected and chance < CHANCE / 5:
             return [
                 f'"{model.response}" piles up {where}: {count:,.0f} rows, where the model expects '
-                f"{expected:,.1f}. If that is a true mass on a bound, use an inflated family or "
-                '"ordered_beta". ' + IF_ON_BOUND
+                f"{expected:,.1f}." + as_mass(model, upper) + if_on_a_limit(model.spec)
             ]
     return []
-
-
-def _autocorrelation(scores: Array, y: Array) -> list[str]:
-    # Rows sorted by y say nothing about the order in which they were measured.
-    if len(scores) < LEAST_ROWS or (np.diff(y) >= 0).all() or (np.diff(y) <= 0).all():
-        return []
-    centred = np.clip(scores - np.median(scores), -4, 4)
-    centred -= centred.mean()
-    lagged, total = centred[1:] @ centred[:-1], centred @ centred
-    least = max(LEAST_CORRELATION, -special.ndtri(CHANCE) / np.sqrt(len(scores)))
-    if lagged <= least * total:
-        return []
-    return [
-        f"The residuals show autocorrelation in row order ({lagged / total:.2f} at lag 1). The "
-        "model takes the rows as independent, so its intervals are too narrow. Add what "
-        "neighbouring rows share (a trend, a group effect or the previous y), or use rows that "
-        "lie further apart."
-    ]
 
 
 def _negative_values(fit: Fitted) -> list[str]:

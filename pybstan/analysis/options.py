@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 import pandas as pd
 
+from pybstan import spellings
 from pybstan.arrays import Array
 from pybstan.errors import InputError, about_option, unknown
 from pybstan.model.model import Rows
@@ -27,7 +28,8 @@ def known_options(call: Callable[P, T]) -> Callable[P, T]:
     def checked(*arguments: P.args, **options: P.kwargs) -> T:
         for name, value in options.items():
             if name not in parameters:
-                raise unknown(f"option of {call.__name__}:", name, list(parameters)[1:])
+                valid, elsewhere = list(parameters)[1:], spellings.ANALYSIS_OPTIONS
+                raise unknown(f"option of {call.__name__}:", name, valid, elsewhere)
             if type(parameters[name].default) is bool and not isinstance(value, bool | np.bool_):
                 raise InputError(f"{name} must be True or False, not {value!r}.")
         try:

@@ -17,7 +17,8 @@ from pybstan.arrays import Array
 from pybstan.distributions.elementwise import column
 from pybstan.model.posterior import SAMPLE_DIMS
 from pybstan.results.fitted import InferenceData
-from pybstan.results.pointwise import SEED_BLOCK, row_labels, simulated_block
+from pybstan.results.pointwise import SEED_BLOCK, simulated_block
+from pybstan.results.stored_table import row_labels
 
 SIMULATIONS = 4000
 """The least number of simulated values behind a row's interval."""
@@ -53,7 +54,8 @@ def predict(
     -------
     pandas.DataFrame
         `mean`, `mean_lower` and `mean_upper` of E[y], and `lower` and `upper` of a new y. `mean`
-        is the posterior median where E[y] may have no posterior mean.
+        is the posterior median where E[y] may have no posterior mean. If some row is in a
+        `new_group`, or is `extrapolated`, a column of that name marks it.
 
     Examples
     --------
@@ -72,7 +74,10 @@ def predict(
     keys = [key for _, query in models for key in query.keys]
     index, step = models[0][1].rows.table.index, min(query.step for _, query in models)
     work = partial(_predict_block, models, ends)
-    return row_table(work, COLUMNS, index, keys, step, "predict", progress)
+    table = row_table(work, COLUMNS, index, keys, step, "predict", progress)
+    for _, query in models:
+        table = table.assign(**{k: table.get(k, False) | v for k, v in query.marks.items()})
+    return table
 
 
 def _predict_block(
@@ -156,9 +161,10 @@ def simulate(
     for part, block in in_blocks(work, np.arange(len(rows)), SEED_BLOCK, "simulate", progress):
         values[:, part[0] : part[-1] + 1] = block
     coords = {dim: fit.posterior[dim].values for dim in SAMPLE_DIMS}
+    marks = {name: ("row", marked) for name, marked in query.marks.items()}
     return xr.DataArray(
         values.reshape(*map(len, coords.values()), len(rows)),
-        coords | {"row": row_labels(rows.table.index)},
+        coords | {"row": row_labels(rows.table.index)} | marks,
         (*SAMPLE_DIMS, "row"),
         fit.model.response,
     )

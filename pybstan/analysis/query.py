@@ -14,6 +14,7 @@ from pybstan.arrays import Array
 from pybstan.distributions import Distribution
 from pybstan.errors import advice, unknown
 from pybstan.model.model import Rows
+from pybstan.model.new_rows import marks
 from pybstan.results.fitted import Fitted, InferenceData, open_fit
 
 Groups = Literal["average", "typical"] | None
@@ -49,6 +50,11 @@ class Query:
         return [self.rows.table[name] for name in names]
 
     @property
+    def marks(self) -> dict[str, Array]:
+        """Which rows are in a new group, and which far outside the fitted range, if any are."""
+        return marks(self.fit.model, self.rows)
+
+    @property
     def step(self) -> int:
         """The number of rows in a block."""
         return block_rows(self.fit.size * (16 if self.average else 1))
@@ -68,7 +74,8 @@ class Query:
     ) -> pd.DataFrame:
         """`work` on every row. It may depend on a row's distribution and on its `limits`."""
         keys, index = [*self.keys, *limits], self.rows.table.index
-        return row_table(work, columns, index, keys, self.step, columns[0], progress)
+        table = row_table(work, columns, index, keys, self.step, columns[0], progress)
+        return table.assign(**self.marks)
 
 
 def ask(idata: InferenceData, new: Any, groups: Groups) -> Query:

@@ -4,20 +4,16 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
-from typing import NoReturn
 
 from pybstan.cli.arguments import parser
 from pybstan.cli.terminal import BAD_INPUT, FAILED, complain
 from pybstan.errors import DiagnosticWarning, InputError, StanError, message_of
+from pybstan.signals import Terminated, unwinding
 
 __all__ = ["main"]
-
-
-class _Terminated(BaseException):
-    """SIGTERM, raised so that it unwinds as Ctrl-C does."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -30,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     0
     """
     try:
-        with _unwinding_on_sigterm(), warnings.catch_warnings():
+        with unwinding(), warnings.catch_warnings():
             # Each subcommand states the verdict itself.
             warnings.simplefilter("ignore", DiagnosticWarning)
             warnings.showwarning = lambda message, *_, **__: complain(f"Warning: {message}")
@@ -51,9 +47,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         complain("Interrupted.")
         return 128 + signal.SIGINT
-    except _Terminated:
-        complain("Terminated.")
-        return 128 + signal.SIGTERM
+    except Terminated as stop:
+        with suppress(OSError):  # After SIGHUP there may be no terminal.
+            complain("Terminated.")
+        return 128 + int(stop.args[0])
     return FAILED
 
 
@@ -63,15 +60,3 @@ def _run(argv: Sequence[str] | None) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     return int(import_module(f"pybstan.cli.{args.command}").run(args))
-
-
-@contextmanager
-def _unwinding_on_sigterm() -> Iterator[None]:
-    def unwind(*_: object) -> NoReturn:
-        raise _Terminated
-
-    before = signal.signal(signal.SIGTERM, unwind)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

@@ -63,6 +63,20 @@ class _Pairs(argparse.Action):
         setattr(namespace, self.dest, pairs | {name: value})
 
 
+class _Censored(argparse.Action):
+    """Gives a column, a pair of columns, or a dict of flags with their sides."""
+
+    def __call__(self, parser: Any, namespace: Any, text: Any, flag: Any = None) -> None:
+        (name, _, side), earlier = text.rpartition("="), namespace.censored
+        flagged = bool(name) and side in ("left", "right")
+        if earlier is not None and not isinstance(earlier, dict if flagged else str):
+            parser.error(f"{flag} takes one column, two ends, or flags with their sides")
+        if flagged:
+            namespace.censored = (earlier or {}) | {name: side}
+        else:
+            namespace.censored = text if earlier is None else (earlier, text)
+
+
 class _Version(argparse.Action):
     def __call__(self, parser: Any, *_: Any) -> None:
         print(f"pybstan {pybstan.__version__}")
@@ -95,7 +109,11 @@ _MODEL = {
     "links": _option("PARAMETER=LINK", "such as mu=probit; repeatable", action=_Pairs),
     "priors": _option("LABEL=PRIOR", 'such as "phi=gamma(2, 0.1)"; repeatable', action=_Pairs),
     "weights": _option("COLUMN", "how often each row occurs"),
-    "censored": _option("COLUMN", "a column of left, right or none"),
+    "censored": _option(
+        "COLUMN",
+        "a column of left, right or none; FLAG=left or FLAG=right; or twice, an interval's ends",
+        action=_Censored,
+    ),
     "resolution": _option("STEP", "what y was rounded to: a number or a column", _number_or_column),
     "missing": _option("raise|drop", "refuse rows with a missing value (default) or drop them"),
     "components": _option("N", "components of a beta mixture", int),
@@ -118,15 +136,15 @@ _INFERENCE = {
 }
 FIT_OPTIONS = _MODEL | _INFERENCE
 _READING = {
-    "sep": _option("CHAR", "what separates cells (default: a comma; tab for .tsv)", _character),
-    "decimal": _option("CHAR", "the decimal mark (default: a point)", choices=(".", ",")),
+    "sep": _option("CHAR", "what separates cells", _character),
+    "decimal": _option("CHAR", "the decimal mark", choices=(".", ",")),
     "thousands": _option("CHAR", "the mark between thousands", _character),
     "percent": _option("number|share", "read 12.5%% as 12.5 or 0.125", choices=("number", "share")),
     "encoding": _option("NAME", "such as cp1252 or utf-16 (default: utf-8)"),
     "skip_rows": _option("N", "lines above the header", _count),
-    "skip_line": _option("N", "a line to leave out, such as units", _count, action="append"),
-    "sheet": _option("NAME", "the workbook's sheet (default: the first)"),
-    "date_format": _option("FORMAT", "such as %%d/%%m/%%Y (ISO dates need none)"),
+    "skip_line": _option("N", "a line to leave out, such as a footnote", _count, action="append"),
+    "sheet": _option("NAME", "the workbook's sheet (default: the first with the columns)"),
+    "date_format": _option("FORMAT", "such as %%d/%%m/%%Y, or serial for day numbers"),
     "na": _option("TEXT", "a further mark of a missing value; repeatable", action="append"),
 }
 _TYPES = {
@@ -138,8 +156,10 @@ _LIMITS = {
     "usl": _option("Y", "upper specification limit", float),
 }
 _JSON = {"json": _switch("write JSON, and nothing else on standard output")}
+_TABLE = "as .csv, .tsv, .json, .xlsx or .parquet"
 _FIT_OUTPUT = {
     "out": _option("FILE", "save the fit as netCDF (with --by: a folder, to resume from)"),
+    "summary": _option("FILE", f"write the estimates {_TABLE}"),
     "report": _option("FILE", "write an HTML report (with --by: a folder)"),
     **_LIMITS,
     **_JSON,
@@ -186,14 +206,16 @@ def parser() -> argparse.ArgumentParser:
     _add(fit, "model", _MODEL)
     _add(fit, "inference", _INFERENCE)
     _add(fit, "output", _FIT_OUTPUT)
-    _add(fit, "reading the file", _READING | _TYPES)
+    _add(fit, "reading the file (only where it is ambiguous)", _READING | _TYPES)
 
     predict = command("predict", "Predict from a saved fit.", "FIT [DATA] [options]")
     predict.add_argument("fit", metavar="FIT", help="a file from pybstan fit --out")
     predict.add_argument("data", metavar="DATA", nargs="?", help="rows (default: the fitted ones)")
     _add(predict, "quantities (default: the mean and a new y)", _QUANTITIES)
-    _add(predict, "output", {"out": _option("FILE", "(default: standard output)"), **_JSON})
-    _add(predict, "reading the file", _READING)
+    _add(
+        predict, "output", {"out": _option("FILE", f"{_TABLE} (default: standard output)"), **_JSON}
+    )
+    _add(predict, "reading the file (only where it is ambiguous)", _READING)
 
     report = command(
         "report", "Write an HTML report on saved fits.", "FIT ... --out FILE [options]"
@@ -205,9 +227,11 @@ def parser() -> argparse.ArgumentParser:
     }
     _add(report, "output", page | _LIMITS)
 
-    compare = command("compare", "Rank saved fits of the same rows by LOO.", "FIT FIT ... [--json]")
+    compare = command(
+        "compare", "Rank saved fits of the same rows by LOO.", "FIT FIT ... [options]"
+    )
     compare.add_argument("fits", metavar="FIT", nargs="+", help="files from pybstan fit --out")
-    _add(compare, "output", _JSON)
+    _add(compare, "output", {"out": _option("FILE", f"also write the table {_TABLE}"), **_JSON})
 
     export = command("export", "Write a saved fit's Stan program and data.", "FIT --out DIR")
     export.add_argument("fit", metavar="FIT", help="a file from pybstan fit --out")

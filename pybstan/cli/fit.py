@@ -7,17 +7,17 @@ import pandas as pd
 
 import pybstan as pb
 from pybstan.cli.arguments import FIT_OPTIONS, given
-from pybstan.cli.outputs import as_json, check_limits, check_outputs, write
-from pybstan.cli.table import table_to_fit
+from pybstan.cli.outputs import as_json, check_extension, check_limits, check_outputs, write
+from pybstan.cli.reading.table import table_to_fit
 from pybstan.cli.terminal import GOOD, UNTRUSTED, show, with_flags
 from pybstan.cli.text import fit_text, many_text
+from pybstan.cli.writing import beside, format_of, write_table
 from pybstan.errors import InputError
 from pybstan.fitting import checked_arguments
 from pybstan.many import Fits
 from pybstan.many.folder import made_folder
 from pybstan.many.keys import Key, file_stem, key_text, parts_of
-from pybstan.results.fitted import InferenceData
-from pybstan.results.record import read_record
+from pybstan.results.fitted import InferenceData, record_of
 
 
 def run(args: argparse.Namespace) -> int:
@@ -27,6 +27,11 @@ def run(args: argparse.Namespace) -> int:
     if given(args, "lsl", "usl") and args.report is None:
         raise InputError("--lsl and --usl show in the report. Add --report FILE.")
     check_outputs([args.data], args.out, args.report, folder=bool(args.by))
+    check_outputs([args.data, args.out, args.report], args.summary)
+    format_of(args.summary)
+    if not args.by:
+        check_extension(args.out, "the fit as netCDF; --summary writes its estimates", [".nc"])
+        check_extension(args.report, "an HTML page", [".html"])
     return (_fit_groups if args.by else _fit_one)(args, table_to_fit(args, spec), options)
 
 
@@ -34,6 +39,8 @@ def _fit_one(args: argparse.Namespace, table: pd.DataFrame, options: dict[str, A
     idata = pb.fit(args.formula, table, **options)
     if args.out is not None:
         pb.save(idata, args.out)
+    if args.summary is not None:
+        _write_summary(pb.summary(idata).rename_axis("label"), args.summary)
     if args.report is not None:
         pb.report(idata, args.report, **given(args, "lsl", "usl"))
     found = pb.diagnose(idata, **given(args, "progress"))
@@ -50,6 +57,8 @@ def _fit_groups(args: argparse.Namespace, table: pd.DataFrame, options: dict[str
     if not fits:
         key, reason = next(iter(fits.failures.items()))
         raise InputError(f'No group could be fitted. For "{key_text(key)}": ' + reason)
+    if args.summary is not None:
+        _write_summary(fits.summary(), args.summary)
     if args.report is not None:
         folder, limits = made_folder(args.report), given(args, "lsl", "usl")
         for key, idata in fits.items():
@@ -61,8 +70,13 @@ def _fit_groups(args: argparse.Namespace, table: pd.DataFrame, options: dict[str
     return UNTRUSTED if fits.failures or fits.problems else GOOD
 
 
+def _write_summary(table: pd.DataFrame, out: str) -> None:
+    labels = pd.DataFrame(table.index.tolist(), columns=table.index.names)
+    write_table(beside(labels, table.reset_index(drop=True)), out, format_of(out))
+
+
 def _fit_content(idata: InferenceData, problems: list[str]) -> dict[str, Any]:
-    record = read_record(idata.attrs)
+    record = record_of(idata)
     return {
         "ok": not problems,
         "problems": [*map(with_flags, problems)],
@@ -71,6 +85,7 @@ def _fit_content(idata: InferenceData, problems: list[str]) -> dict[str, Any]:
         "bounds": record.spec.bounds,
         **{name: getattr(record.run, name) for name in ("method", "chains", "draws", "seed")},
         "rows": idata["observed_data"].sizes["row"],
+        "counted_rows": idata.attrs["counted_rows"],
         "dropped_rows": record.spec.dropped,
         "summary": pb.summary(idata).to_dict("index"),
         "priors": pb.priors(idata).to_dict("index"),

@@ -1,4 +1,4 @@
-"""Where results may be written, and their JSON and CSV forms."""
+"""Where results may be written, and their JSON form."""
 
 import math
 import os
@@ -10,9 +10,13 @@ from typing import Any
 import orjson
 import pandas as pd
 
-from pybstan.cli.cells import as_text
 from pybstan.errors import InputError
 from pybstan.results.storage import replacing
+
+_FORMATS = (
+    *(".csv", ".tsv", ".txt", ".json", ".xlsx", ".xls", ".ods", ".parquet"),
+    *(".nc", ".html", ".pdf", ".docx", ".png", ".md"),
+)
 
 
 def check_outputs(inputs: Iterable[str | None], *outputs: str | None, folder: bool = False) -> None:
@@ -29,6 +33,16 @@ def check_outputs(inputs: Iterable[str | None], *outputs: str | None, folder: bo
             raise InputError(f'Cannot write "{name}": {reason}. Choose another path.')
         if not folder:
             taken.append((name, "another output"))
+
+
+def check_extension(name: str | None, content: str, fitting: Iterable[str]) -> None:
+    """Refuse a name that says the file is of another known format than its content."""
+    suffix = Path(name or "").suffix.lower()
+    if suffix in _FORMATS and suffix not in fitting:
+        raise InputError(
+            f'Cannot write "{name}": it would hold {content}. End its name in '
+            f"{next(iter(fitting))}."
+        )
 
 
 def _real(name: str) -> Path:
@@ -65,16 +79,3 @@ def as_json(content: Any) -> bytes:
     """Strict JSON, in which NaN and infinities are null."""
     options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
     return orjson.dumps(content, lambda value: None if value is pd.NaT else str(value), options)
-
-
-def as_csv(table: pd.DataFrame, sep: str, decimal: str) -> bytes:
-    table = table.apply(lambda c: c if c.dtype.kind in "biufM" else _inert(as_text(c)))
-    header = _inert(as_text(table.columns.to_series())).tolist()
-    return str(table.to_csv(index=False, header=header, sep=sep, decimal=decimal)).encode()
-
-
-def _inert(text: pd.Series) -> pd.Series:
-    """An apostrophe before text that a spreadsheet would run as a formula."""
-    text = text.str.replace("\r\n?", "\n", regex=True)
-    number = text.str.fullmatch(r" *[-+][0-9.,]+(?:[eE][-+]?[0-9]+)? *%? *")
-    return text.mask(text.str.match(r"\t|\s*[-=+@]") & ~number, "'" + text)

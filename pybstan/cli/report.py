@@ -4,13 +4,14 @@ import argparse
 
 import pybstan as pb
 from pybstan.cli.arguments import given
-from pybstan.cli.outputs import check_limits, check_outputs
+from pybstan.cli.outputs import check_extension, check_limits, check_outputs
 from pybstan.cli.saved import exit_code, load_named
 
 
 def run(args: argparse.Namespace) -> int:
     check_limits(args.lsl, args.usl)
     check_outputs(args.fits, args.out)
+    check_extension(args.out, "an HTML page", [".html"])
     fits = load_named(args.fits)
     subject = fits if len(fits) > 1 else next(iter(fits.values()))
     pb.report(subject, args.out, **given(args, "lsl", "usl", "title"))

@@ -19,6 +19,8 @@ def with_flags(message: str) -> str:
 
 def _as_flag(setting: Setting) -> str:
     value = setting.value
+    if setting.name == "censored" and isinstance(value, tuple):
+        return " ".join(f"--censored {end}" for end in value)
     if isinstance(value, dict):
         words = [f"{name}={own}" for name, own in value.items()]
     elif isinstance(value, tuple):

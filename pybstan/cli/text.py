@@ -11,8 +11,7 @@ import pybstan as pb
 from pybstan.cli.terminal import with_flags
 from pybstan.many import Fits
 from pybstan.many.keys import key_text
-from pybstan.results.fitted import InferenceData
-from pybstan.results.record import read_record
+from pybstan.results.fitted import InferenceData, open_fit, record_of
 from pybstan.rounding import figure
 
 MOST_EFFECTS = 12
@@ -34,10 +33,13 @@ def fit_text(idata: InferenceData, diagnosis: Any = None) -> str:
     >>> fit_text(idata).splitlines()[0]
     'Model:  food_share ~ log(income)'
     """
-    record, found = read_record(idata.attrs), diagnosis or pb.diagnose(idata)
+    record, found = record_of(idata), diagnosis or pb.diagnose(idata)
     spec, run = record.spec, record.run
     dropped = f" ({spec.dropped:,} with missing values dropped)" if spec.dropped else ""
     dropped += f" ({spec.forgotten:,} forgotten)" if spec.forgotten else ""
+    if spec.weights:
+        total = open_fit(idata).model.observations.weight.sum()
+        dropped += f', which count as {total:,.12g} by the weights in "{spec.weights}"'
     table, hidden = _abbreviated(pb.summary(idata))
     verdict = "the fit passed its diagnostics." if found.ok else "this fit cannot be trusted."
     lines = [
@@ -87,7 +89,7 @@ def many_text(fits: Fits) -> str:
 
 
 def _model_lines(idata: InferenceData) -> list[str]:
-    spec = read_record(idata.attrs).spec
+    spec = record_of(idata).spec
     bounds = " and ".join(
         str(bound).removesuffix(".0") for bound in spec.bounds if bound is not None
     )

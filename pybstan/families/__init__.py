@@ -2,6 +2,7 @@
 
 from numbers import Integral
 
+from pybstan import spellings
 from pybstan.errors import InputError, advice, unknown
 from pybstan.families.base import Family
 from pybstan.families.beta import BETA
@@ -24,7 +25,7 @@ FAMILIES = {family.name: family for family in (*_BETAS, *_OTHERS)}
 def family_named(name: str, components: int | None = None) -> Family:
     """The family of that name; `components` sizes a beta mixture."""
     if not isinstance(name, str) or name not in FAMILIES:
-        raise unknown("family", name, FAMILIES)
+        raise unknown("family", name, FAMILIES, spellings.FAMILIES)
     if components is None:
         return FAMILIES[name]
     if name != "beta_mixture":

@@ -4,9 +4,9 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pybstan.errors import InputError, advice
-from pybstan.formula.expressions import check_expression, column_names, function_name
-from pybstan.formula.syntax import parse_sides
+from pybstan.errors import InputError
+from pybstan.formula.expressions import check_expression, check_height, column_names, function_name
+from pybstan.formula.syntax import is_bar, parse_sides
 from pybstan.limits import MAX_FACTORS_IN_TERM, MAX_TERMS
 
 
@@ -61,82 +61,121 @@ class Formula:
 
 def parse_formula(text: str, others: Sequence[str] = ()) -> Formula:
     """Parse ``target ~ terms``, where "." stands for the columns `others`."""
-    left, right = parse_sides(text)
-    if not isinstance(left, ast.Name):
-        raise InputError(
-            f'The left side of "{text}" must be a plain name. Compute it as a column first; to '
-            + advice("rescale y, give {bounds} instead.")
-        )
-    bars: list[ast.BinOp] = []
-    terms = _sum(right, others, bars, [()])
-    offsets = [term for term in terms if any(function_name(v.node) == "offset" for v in term)]
+    target, right = parse_sides(text)
+    expansion = _Expansion(others, [])
+    terms = expansion.with_intercept(right)
+    offsets = [term for term in terms if _has_offset(term)]
     if any(len(term) > 1 for term in offsets):
         raise InputError(f'In "{text}", offset() must stand alone, not in an interaction.')
-    fixed = sorted((term for term in terms if term not in offsets), key=len)
-    groups = _merge([group for bar in bars for group in _groups(bar)])
+    fixed = tuple(term for term in terms if term not in offsets)
+    groups = _merge([group for bar in expansion.bars or () for group in _groups(bar)])
     if not fixed:
         raise InputError(
             f'"{text}" has no coefficient to estimate. Keep the intercept or add a term.'
         )
     names = tuple(name for name in column_names(right) if name not in (".", "pi"))
-    return Formula(left.id, tuple(fixed), tuple(term[0] for term in offsets), groups, names)
+    return Formula(target, fixed, tuple(term[0] for term in offsets), groups, names)
 
 
-def _sum(
-    node: ast.expr, others: Sequence[str], bars: list[ast.BinOp] | None, terms: list[Term]
-) -> list[Term]:
-    """Apply a chain of + and - to `terms`, from left to right, collecting its group terms."""
-    steps = []
-    while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
-        steps.append((isinstance(node.op, ast.Add), node.right))
-        node = node.left
-    for adds, part in reversed([*steps, (True, node)]):
-        while isinstance(part, ast.UnaryOp):
-            adds, part = adds == isinstance(part.op, ast.UAdd), part.operand
-        if isinstance(part, ast.Constant) and part.value == 0:
-            adds, part = not adds, ast.Constant(1)
-        if isinstance(part, ast.BinOp) and isinstance(part.op, ast.BitOr | ast.BitXor):
-            if bars is None or not adds:
-                raise InputError('Add a group term on its own, as in "y ~ x + (1 | g)".')
-            bars.append(part)
-        elif adds:
-            terms = _distinct(terms + _product(part, others))
-        else:
-            removed = {frozenset(term) for term in _product(part, others)}
-            terms = [term for term in terms if frozenset(term) not in removed]
-    return terms
+def _has_offset(term: Term) -> bool:
+    return any(function_name(variable.node) == "offset" for variable in term)
 
 
-def _product(node: ast.expr, others: Sequence[str]) -> list[Term]:
-    match node:
-        case ast.Constant(value=1):
-            return [()]
-        case ast.Name(id="."):
-            return _distinct([(Variable(name, False, ast.Name(name)),) for name in others])
-        case ast.Name() | ast.Call():
-            check_expression(node)
-            return [(Variable(ast.unparse(node), isinstance(node, ast.Call), node),)]
-        case ast.BinOp(op=ast.Add() | ast.Sub() | ast.BitOr() | ast.BitXor()):
-            return _sum(node, others, None, [])
-        case ast.BinOp(left, ast.Pow(), ast.Constant(value=int(power))) if power > 0:
-            base = terms = _product(left, others)
-            if len(base) == 1:
-                name = ast.unparse(left)
-                raise InputError(
-                    f"For a power of a column, write I({name}**{power}) or use poly()."
-                )
-            for _ in range(min(power, MAX_FACTORS_IN_TERM + 1) - 1):
-                terms = _distinct(terms + _cross(terms, base))
-            return terms
-        case ast.BinOp(left, ast.Pow() | ast.Mult() | ast.Div() as op, right):
-            first, second = _product(left, others), _product(right, others)
-            if isinstance(op, ast.Div):
-                outer = tuple(dict.fromkeys(v for term in first for v in term))
-                return _distinct(first + _cross([outer], second))
-            both = _cross(first, second)
-            return both if isinstance(op, ast.Pow) else _distinct(first + second + both)
-    shown = ast.unparse(node)[:80]
-    raise InputError(f'"{shown}" is not a term. Put arithmetic inside I(), as in I(2 * x).')
+@dataclass
+class _Expansion:
+    """R's algebra. The intercept is no term in it: the last 0 or 1, in any brackets, decides.
+
+    `bars` gathers the group terms, or is None where there may be none.
+    """
+
+    others: Sequence[str] = ()
+    bars: list[ast.BinOp] | None = None
+    intercept: bool = True
+
+    def with_intercept(self, node: ast.expr) -> list[Term]:
+        terms = sorted(self.terms(node), key=len)
+        return [(), *terms] if self.intercept else terms
+
+    def terms(self, node: ast.expr, adds: bool = True, summand: bool = True) -> list[Term]:
+        """`adds` is false under an odd number of minus signs."""
+        match node:
+            case ast.Constant(value=0 | 1 as value):
+                self.intercept = adds == bool(value)
+                return []
+            case ast.Name(id="."):
+                return _distinct([(Variable(name, False, ast.Name(name)),) for name in self.others])
+            case ast.Name() | ast.Call():
+                check_expression(node)
+                return [(Variable(ast.unparse(node), isinstance(node, ast.Call), node),)]
+            case ast.BinOp() if is_bar(node):
+                if self.bars is None or not summand:
+                    raise InputError(
+                        'Add a group term on its own, as in "y ~ x + (1 | g)". Correlations '
+                        "between the effects of two parameters, as in (1 | p | g), are not offered."
+                    )
+                self.bars.append(node)
+                return []
+            case ast.UnaryOp(ast.UAdd(), operand):
+                return self.terms(operand, adds, summand)
+            case ast.UnaryOp(ast.USub(), operand):
+                self._removed(operand, adds)
+                return []
+            case ast.BinOp(op=ast.Add() | ast.Sub()):
+                return self._sum(node, adds, summand)
+            case ast.BinOp(left, ast.Pow(), ast.Constant(value=int(power))) if power > 0:
+                base = terms = self._factor(left, adds)
+                if isinstance(left, ast.Name | ast.Call) and len(base) == 1:
+                    name = ast.unparse(left)
+                    raise InputError(
+                        f"For a power of a column, write I({name}**{power}) or use poly()."
+                    )
+                for _ in range(min(power, MAX_FACTORS_IN_TERM + 1) - 1):
+                    terms = _distinct(terms + _cross(terms, base))
+                return terms
+            case ast.BinOp(left, ast.MatMult() | ast.Mult() | ast.Div() as op, right):
+                first, second = self._factor(left, adds), self._factor(right, adds)
+                if isinstance(op, ast.Div):
+                    outer = tuple(dict.fromkeys(v for term in first for v in term))
+                    return _distinct(first + _cross([outer], second))
+                both = _cross(first, second)
+                return both if isinstance(op, ast.MatMult) else _distinct(first + second + both)
+        raise InputError(
+            f'"{_shown(node)}" is not a term. Put arithmetic and comparisons inside I(), as in '
+            "I(2 * x), and write an interaction as x:z."
+        )
+
+    def _sum(self, node: ast.expr, adds: bool, summand: bool) -> list[Term]:
+        steps = []
+        while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
+            steps.append((isinstance(node.op, ast.Add), node.right))
+            node = node.left
+        terms = self.terms(node, adds, summand)
+        for plus, part in reversed(steps):
+            if plus:
+                terms = _distinct(terms + self.terms(part, adds, summand))
+            else:
+                removed = self._removed(part, adds)
+                terms = [term for term in terms if frozenset(term) not in removed]
+        return terms
+
+    def _removed(self, node: ast.expr, adds: bool) -> set[frozenset[Variable]]:
+        terms = self.terms(node, not adds, summand=False)
+        if any(map(_has_offset, terms)):
+            raise InputError("An offset cannot be subtracted. Write + offset(-z), or leave it out.")
+        return set(map(frozenset, terms))
+
+    def _factor(self, node: ast.expr, adds: bool) -> list[Term]:
+        if not (terms := self.terms(node, adds, summand=False)):
+            raise InputError(
+                f'"{_shown(node)}" has no term to multiply. Write 0 or 1 as a summand, as in '
+                '"y ~ 0 + x:z", and arithmetic inside I().'
+            )
+        return terms
+
+
+def _shown(node: ast.expr) -> str:
+    check_height(node)
+    return ast.unparse(node).replace(" @ ", ":")[:80]
 
 
 def _cross(first: list[Term], second: list[Term]) -> list[Term]:
@@ -156,13 +195,13 @@ def _distinct(terms: list[Term]) -> list[Term]:
 
 
 def _groups(bar: ast.BinOp) -> list[GroupTerm]:
-    terms = tuple(sorted(_sum(bar.left, (), None, [()]), key=len))
-    groupings = _product(bar.right, ())
+    terms = tuple(_Expansion().with_intercept(bar.left))
+    groupings = _Expansion().terms(bar.right)
     plain = all(by and not any(variable.is_call for variable in by) for by in groupings)
-    if not terms or not groupings or not plain:
+    if not terms or not groupings or not plain or any(map(_has_offset, terms)):
         raise InputError(
             "A group term needs effects on the left of the bar and column names on the right, "
-            "as in (1 | g), (x | g) or (1 | a/b)."
+            "as in (1 | g), (x | g) or (1 | a/b). Those columns are labels without C()."
         )
     return [GroupTerm(terms, by, isinstance(bar.op, ast.BitOr)) for by in groupings]
 

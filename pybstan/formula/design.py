@@ -1,9 +1,7 @@
 """Design matrices and group indices, for the fitted rows and for new ones."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
-from itertools import combinations
+from itertools import product
 from math import prod
 
 import numpy as np
@@ -12,7 +10,9 @@ import pandas as pd
 from pybstan.arrays import Array
 from pybstan.errors import InputError, listing
 from pybstan.formula.algebra import Formula, GroupTerm, Term, Variable
-from pybstan.formula.expressions import Scope
+from pybstan.formula.cells import idle_columns
+from pybstan.formula.coding import blocks_of, check_as_in_r
+from pybstan.formula.expressions import Scope, factor_column
 from pybstan.limits import MAX_CELLS, MAX_COLUMNS, MAX_LEVELS
 from pybstan.table.columns import as_factor, rows_named
 
@@ -28,6 +28,7 @@ class GroupDesign:
     columns: tuple[str, ...]
     matrix: Array
     products: tuple[bool, ...]
+    terms: tuple[Term, ...]
 
     @property
     def codes(self) -> Array:
@@ -43,12 +44,13 @@ class GroupDesign:
 class Design:
     """One parameter's predictor on some rows: matrix @ coefficients + offset + group effects.
 
-    `products` marks the columns of interactions.
+    `products` marks the columns of interactions, and `terms` has each column's term.
     """
 
     columns: tuple[str, ...]
     matrix: Array
     products: tuple[bool, ...]
+    terms: tuple[Term, ...]
     offset: Array | None
     groups: tuple[GroupDesign, ...]
 
@@ -64,7 +66,7 @@ class Design:
 def build_design(formula: Formula, scope: Scope, grouped: bool = True) -> Design:
     """A formula's design. Without `grouped`, the grouping columns are not read."""
     offsets = [scope.evaluate(variable.node) for variable in formula.offsets]
-    if any(np.ndim(offset) > 1 for offset in offsets):
+    if any(np.ndim(offset) > 1 or isinstance(offset, pd.Categorical) for offset in offsets):
         raise InputError("offset() takes one column of numbers.")
     groups = tuple(
         GroupDesign(
@@ -92,46 +94,63 @@ def _levels(term: GroupTerm, table: pd.DataFrame) -> pd.Categorical:
 
 def _matrix(
     terms: tuple[Term, ...], scope: Scope
-) -> tuple[tuple[str, ...], Array, tuple[bool, ...]]:
+) -> tuple[tuple[str, ...], Array, tuple[bool, ...], tuple[Term, ...]]:
     rows = len(scope.table)
     values = {v: _evaluate(v, scope) for v in dict.fromkeys(v for term in terms for v in term)}
-    factors = {v for v, value in values.items() if isinstance(value, pd.Categorical)}
-    pieces = [
-        [(v, _names(v, values[v], full)) for v, full in piece] for piece in _pieces(terms, factors)
+    factors = {v: value for v, value in values.items() if isinstance(value, pd.Categorical)}
+    if scope.weight is not None:
+        check_as_in_r(terms, set(factors))
+    names = {v: _names(v, value) for v, value in values.items()}
+    blocks = [
+        (term, {v: range(int(not full), len(names[v])) for v, full in block})
+        for term, block in blocks_of(terms, set(factors))
     ]
-    width = sum(prod(len(names) for _, names in piece) for piece in pieces)
-    if width > MAX_COLUMNS or (scope.weight is not None and width * rows > MAX_CELLS):
+    # Most of a nested factor's cells are empty, so their columns count only once those are gone.
+    width = sum(prod(map(len, block.values())) for _, block in blocks)
+    _check_size(width, rows, width > 100 * MAX_COLUMNS)
+    # The first variable of an interaction varies fastest, as in R.
+    columns = [
+        (term, dict(zip(block, reversed(cell), strict=True)))
+        for term, block in blocks
+        for cell in product(*reversed(block.values()))
+    ]
+    idle = idle_columns(terms, factors, [column for _, column in columns], scope)
+    columns = [one for j, one in enumerate(columns) if j not in idle]
+    width = len(columns)
+    too_long = scope.weight is not None and width * rows > MAX_CELLS
+    _check_size(width, rows, width > MAX_COLUMNS or too_long)
+    matrix = np.ones((rows, width), order="F")
+    for j, (_, column) in enumerate(columns):
+        for variable, i in column.items():
+            matrix[:, j] *= _column(values[variable], i)
+    labels = [":".join(names[v][i] for v, i in own.items()) or INTERCEPT for _, own in columns]
+    if len(set(labels)) < width:
+        twice = [label for label in dict.fromkeys(labels) if labels.count(label) > 1]
+        raise InputError(f"Two terms share the label {listing(twice)}. Rename the column.")
+    products = tuple(len(column) > 1 for _, column in columns)
+    return tuple(labels), matrix, products, tuple(term for term, _ in columns)
+
+
+def _check_size(width: int, rows: int, too_large: bool) -> None:
+    if too_large:
         raise InputError(
             f"The formula makes {width:,} columns for {rows:,} rows; the limits are "
             f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Use fewer terms, or (1 | g) for a "
             "factor with many levels."
         )
-    labels: list[str] = []
-    matrix = np.ones((rows, width), order="F")
-    for piece in pieces:
-        names = [names for _, names in piece] or [[INTERCEPT]]
-        for cell in np.ndindex(*map(len, reversed(names))):
-            for (variable, own), i in zip(piece, reversed(cell), strict=False):
-                matrix[:, len(labels)] *= _column(values[variable], i - len(own))
-            labels.append(":".join(own[i] for own, i in zip(names, reversed(cell), strict=True)))
-    if len(set(labels)) < width:
-        twice = [label for label in dict.fromkeys(labels) if labels.count(label) > 1]
-        raise InputError(f"Two terms share the label {listing(twice)}. Rename the column.")
-    products = (len(p) > 1 for p in pieces for _ in range(prod(len(names) for _, names in p)))
-    return tuple(labels), matrix, tuple(products)
 
 
-def _names(variable: Variable, value: Array | pd.Categorical, full: bool) -> list[str]:
+def _names(variable: Variable, value: Array | pd.Categorical) -> list[str]:
     label = f"`{INTERCEPT}`" if variable.label == INTERCEPT else variable.label
     if isinstance(value, pd.Categorical):
-        return [f"{label}[{level}]" for level in value.categories[0 if full else 1 :]]
+        return [f"{label}[{level}]" for level in value.categories]
     return [label] if value.ndim == 1 else [f"{label}[{i + 1}]" for i in range(value.shape[1])]
 
 
-def _column(value: Array | pd.Categorical, from_end: int) -> Array:
+def _column(value: Array | pd.Categorical, i: int) -> Array:
     if isinstance(value, pd.Categorical):
-        return np.asarray(value.codes == len(value.categories) + from_end)
-    return value if value.ndim == 1 else value[:, from_end]
+        return np.asarray(value.codes == i)
+    return value if value.ndim == 1 else value[:, i]
 
 
 def _evaluate(variable: Variable, scope: Scope) -> Array | pd.Categorical:
@@ -158,34 +177,11 @@ def _evaluate(variable: Variable, scope: Scope) -> Array | pd.Categorical:
     levels = scope.learned[key]["levels"]
     known = value.set_categories(levels)
     if (unseen := np.asarray(known.codes < 0)).any():
+        column = factor_column(variable.node) if variable.is_call else label
+        pooled = f", or fit it as a group effect, (1 | {column}), which allows new levels"
         raise InputError(
             f'"{label}" has levels that the fit has not seen ({listing(value[unseen].unique())}) '
             f"in {rows_named(scope.table.index, unseen)}. It knows {listing(levels, 20)}. Use one "
-            f"of those, or fit it as a group effect, (1 | {label}), which allows new levels."
+            f"of those{pooled if column else ''}."
         )
     return known
-
-
-def _pieces(
-    terms: tuple[Term, ...], factors: set[Variable]
-) -> Iterator[list[tuple[Variable, bool]]]:
-    """Each block of columns, as its variables and whether a factor keeps its first level.
-
-    A term spans every subset of its factors, times its numbers. Subsets that earlier terms span
-    are left out, and the rest are joined into as few blocks as can be, so no column is redundant.
-    """
-    spanned: set[frozenset[Variable]] = set()
-    for term in terms:
-        numbers, own = frozenset(term) - factors, [v for v in term if v in factors]
-        subsets = [set(s) for size in range(len(own) + 1) for s in combinations(own, size)]
-        blocks = [dict.fromkeys(s, False) for s in subsets if numbers | s not in spanned]
-        spanned.update(numbers | s for s in subsets)
-        for block in reduce(_join, own, blocks):
-            yield [(v, block.get(v, True)) for v in term if v in numbers or v in block]
-
-
-def _join(blocks: list[dict[Variable, bool]], factor: Variable) -> list[dict[Variable, bool]]:
-    """A block, and the same block times a factor's contrasts, make that block times all levels."""
-    lacking = [b for b in blocks if factor not in b and b | {factor: False} in blocks]
-    partners = [block | {factor: False} for block in lacking]
-    return [b | {factor: True} if b in partners else b for b in blocks if b not in lacking]

@@ -12,15 +12,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pybstan import spellings
 from pybstan.arrays import Array
 from pybstan.errors import InputError, listing, unknown
 from pybstan.formula import bases
-from pybstan.table.columns import as_factor, days, rows_named
+from pybstan.table.columns import as_factor, days, label_of, rows_named
+from pybstan.table.labels import near_matches
 
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     name: getattr(np, name)
     for name in ("log", "log1p", "log2", "log10", "exp", "sqrt", "abs", "sin", "cos")
-} | {"offset": np.positive}
+} | {"logit": lambda x: np.log(x) - np.log1p(-x), "offset": np.positive}
 _LEARNED: dict[str, tuple[Callable[..., bases.State], Callable[[Array, bases.State], Array]]] = {
     "scale": (bases.learn_scale, bases.apply_scale),
     "center": (bases.learn_center, bases.apply_scale),
@@ -29,15 +31,25 @@ _LEARNED: dict[str, tuple[Callable[..., bases.State], Callable[[Array, bases.Sta
 }
 FACTOR_FUNCTIONS = ("C", "factor")
 FUNCTIONS = (*_ELEMENTWISE, "I", *FACTOR_FUNCTIONS, *_LEARNED)
+_AS_FACTOR = (1, ("ref",), 'C(a) or C(a, ref="q"); order other levels with a Categorical')
+_ARGUMENTS: dict[str, tuple[int, tuple[str, ...], str]] = {
+    "poly": (2, ("degree", "raw"), "poly(x, 3) or poly(x, 3, raw=TRUE), of one column"),
+    "bs": (4, ("df", "knots", "degree"), "bs(x, df=5) or bs(x, knots=[1, 2]), with any degree="),
+    "scale": (1, (), "scale(x), or center(x) to centre it only"),
+    "log": (1, (), "log(x), log2(x) or log10(x)"),
+} | dict.fromkeys(FACTOR_FUNCTIONS, _AS_FACTOR)
+"""The most arguments by position, the keywords, and the usage."""
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
     ast.Div: np.divide,
     ast.Mod: np.mod,
+    ast.FloorDiv: np.floor_divide,
     ast.Pow: np.power,
     ast.USub: np.negative,
     ast.UAdd: np.positive,
+    ast.Not: np.logical_not,
     ast.BitAnd: np.logical_and,
     ast.BitOr: np.logical_or,
     ast.Lt: operator.lt,
@@ -55,22 +67,52 @@ def function_name(node: ast.AST) -> str | None:
     return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
 
 
-def check_expression(root: ast.expr) -> None:
-    """Refuse anything that is not on the lists."""
+def factor_column(node: ast.AST) -> str | None:
+    """The column that a call such as C(k) takes as a factor."""
+    match node:
+        case ast.Call(args=[ast.Name(id=name)]) if function_name(node) in FACTOR_FUNCTIONS:
+            return name
+    return None
+
+
+def check_height(root: ast.expr) -> None:
     level: list[ast.AST] = [root]
     for _ in range(_MAX_HEIGHT):
-        for node in level:
-            if isinstance(node, ast.Call):
-                if function_name(node) not in FUNCTIONS:
-                    error = unknown("function", function_name(node), FUNCTIONS)
-                    raise InputError(f"{error} If it is part of a column's name, use backticks.")
-                if not node.args:
-                    raise InputError(f"{function_name(node)}() needs a column, as in log(x).")
-            elif not isinstance(node, (*_NODES, ast.keyword, *_OPERATORS)):
-                raise InputError("A formula allows only arithmetic and comparisons inside I().")
         level = [child for node in level for child in ast.iter_child_nodes(node)]
     if level:
         raise InputError("An expression in the formula is too long. Compute it as a column first.")
+
+
+def check_expression(root: ast.expr) -> None:
+    """Refuse anything that is not on the lists."""
+    check_height(root)
+    for node in ast.walk(root):
+        if isinstance(node, ast.Call):
+            name = function_name(node)
+            if name not in FUNCTIONS:
+                error = unknown("function", name, FUNCTIONS, spellings.FUNCTIONS)
+                if name in spellings.FUNCTIONS:
+                    raise error
+                raise InputError(f"{error} If it is part of a column's name, use backticks.")
+            if not node.args:
+                raise InputError(f"{name}() needs a column, as in log(x).")
+        elif not isinstance(node, (*_NODES, ast.keyword, *_OPERATORS)):
+            raise InputError(
+                'A function takes arithmetic, comparisons, &, | and !, but not ":" or "||". '
+                "Write a product as I(x * z)."
+            )
+    for node in ast.walk(root):
+        if isinstance(node, ast.Call) and function_name(node) not in _LEARNED:
+            _check_arguments(node)
+
+
+def _check_arguments(call: ast.Call) -> None:
+    name = str(function_name(call))
+    most, keywords, usage = _ARGUMENTS.get(name, (1, (), f"{name}(x), with one argument"))
+    settings = [*call.args[1:], *(key.value for key in call.keywords)]
+    plain = all(set(column_names(setting)) <= {"pi"} for setting in settings)
+    if len(call.args) > most or not plain or any(k.arg not in keywords for k in call.keywords):
+        raise InputError(f"Cannot compute {ast.unparse(call)}. Write {usage}.")
 
 
 def column_names(root: ast.expr) -> list[str]:
@@ -137,13 +179,21 @@ class Scope:
                 return self._compare(left, _OPERATORS[type(test)], right)
             case ast.Call():
                 return self._call(node)
-        raise InputError(f"Cannot compute {ast.unparse(node)}. Make one comparison at a time.")
+        raise InputError(f"Cannot compute {ast.unparse(node)}.")
 
     def _compare(self, left: ast.expr, test: Callable[..., Any], right: ast.expr) -> Array:
         sides = [self._value(left), self._value(right)]
         texts = [isinstance(side, str | pd.Categorical) for side in sides]
         if any(texts) and (not all(texts) or test not in (operator.eq, operator.ne)):
             raise TypeError('labels can only be compared with labels, as in I(g == "a")')
+        for factor, text in (sides, sides[::-1]):
+            if self.weight is not None and isinstance(factor, pd.Categorical):
+                near = near_matches([text], factor.categories) if isinstance(text, str) else {}
+                if near:
+                    raise InputError(
+                        f'The formula compares with "{text}", but the label is "{near[text]}". '
+                        "Spell it as the table does."
+                    )
         return np.asarray(test(*(np.asarray(side) for side in sides)))
 
     def _number(self, node: ast.expr) -> Array:
@@ -158,6 +208,7 @@ class Scope:
             learn, apply = _LEARNED[name]
             x = self._finite(self._number(first), first)
             if label not in self.learned and self.weight is not None:
+                _check_arguments(node)
                 options = {str(key.arg): self._value(key.value) for key in node.keywords}
                 try:
                     state = learn(x, self.weight, *map(self._value, node.args[1:]), **options)
@@ -165,8 +216,13 @@ class Scope:
                     raise InputError(f"Cannot compute {label}: {error}.") from None
                 self.learned[label] = state
             return apply(x, self.learned[label])
-        if len(node.args) > 1 or node.keywords:
-            raise TypeError(f"{name}() takes one argument")
         if name in FACTOR_FUNCTIONS:
-            return as_factor(pd.Series(self._value(first)))
+            factor = as_factor(pd.Series(self._value(first)))
+            if not node.keywords or self.weight is None:
+                return factor
+            reference = label_of(self._value(node.keywords[0].value))
+            levels = list(factor[self.weight > 0].remove_unused_categories().categories)
+            if reference not in levels:
+                raise unknown(f"reference level in {label}:", reference, levels)
+            return factor.reorder_categories(sorted(factor.categories, key=reference.__ne__))
         return self._value(first) if name == "I" else _ELEMENTWISE[name](self._number(first))

@@ -5,9 +5,16 @@ from dataclasses import replace
 
 import pandas as pd
 
+from pybstan.formula.algebra import parse_formula
 from pybstan.model.model import Model, column_types, special_columns
 from pybstan.model.spec import Spec
 from pybstan.table.columns import ColumnType, column_of
+
+
+def columns_named(spec: Spec) -> list[str]:
+    """The columns that the formulas and options name, but for those that "." stands for."""
+    formulas = (parse_formula(text, ["."]) for text in spec.formulas)
+    return [*special_columns(spec, ()), *(name for one in formulas for name in one.names)]
 
 
 def columns_in_use(
@@ -18,7 +25,7 @@ def columns_in_use(
     This also checks the formulas and links against the family.
     """
     empty = pd.DataFrame(columns=[str(name) for name in names], dtype=float)
-    fixed = special_columns(spec)
+    fixed = special_columns(spec, empty.columns)
     for name in (*fixed, *by):
         column_of(empty, name)
     others = tuple(name for name in empty.columns if name not in (*fixed, *by))

@@ -14,7 +14,7 @@ import pandas as pd
 from pybstan.engine.layout import lay_out
 from pybstan.errors import DiagnosticWarning, InputError, listing
 from pybstan.families import family_named
-from pybstan.fitting import checked_arguments
+from pybstan.fitting import checked_arguments, warn_of_weights
 from pybstan.many.columns import columns_in_use
 from pybstan.many.fits import Fits
 from pybstan.many.folder import keep, kept, lasting_seed, made_folder
@@ -22,12 +22,15 @@ from pybstan.many.keys import Key, key_text, seed_of
 from pybstan.many.workers import Outcome, Task, as_executor, outcomes
 from pybstan.methods import check_serves, method_named
 from pybstan.model.definition import define
-from pybstan.model.model import FILL_OR_DROP, prepare
+from pybstan.model.model import FILL_OR_DROP, is_stated_factor, prepare
 from pybstan.model.spec import Spec
 from pybstan.progress import Progress, progress_bar
+from pybstan.results.fitted import open_fit
 from pybstan.results.storage import FilePath
+from pybstan.signals import cleaning_up_first
 from pybstan.stan.cache import executable
 from pybstan.table.columns import as_frame, column_of, rows_named
+from pybstan.table.labels import check_spellings
 from pybstan.threads import one_blas_thread
 
 
@@ -108,6 +111,9 @@ def fit_many(
         dropped,
     )
     _warn_of(fits)
+    if spec.weights is not None and fits:
+        weights = [open_fit(idata).model.observations.weight for idata in fits.values()]
+        warn_of_weights(spec.weights, np.concatenate(weights))
     return fits
 
 
@@ -126,6 +132,9 @@ def _split(
                 f'Column "{column.name}" names no group in {rows_named(data.index, keyless)}. '
                 + FILL_OR_DROP
             )
+    for name in by:
+        if not is_stated_factor(data, name):
+            check_spellings(column_of(data, name)[~keyless])
     groups = {}
     for values, places in pd.Series(np.arange(len(data))).groupby(columns, observed=True):
         key = tuple(value.item() if isinstance(value, np.generic) else value for value in values)
@@ -166,7 +175,7 @@ def _fitted(
     tasks: dict[Key, Task], executor: Executor | None, folder: Path | None, bar: Progress
 ) -> dict[Key, Outcome]:
     done = {}
-    with closing(outcomes(tasks, executor)) as finished:
+    with cleaning_up_first(), closing(outcomes(tasks, executor)) as finished:
         for key, outcome in finished:
             if folder is not None and outcome.failure is None:
                 keep(folder, key, tasks[key], outcome)

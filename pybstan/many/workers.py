@@ -7,7 +7,6 @@ from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing import resource_tracker
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import loky
@@ -20,6 +19,7 @@ from pybstan.many.keys import Key
 from pybstan.model.spec import Spec
 from pybstan.results.fitted import InferenceData
 from pybstan.results.record import Run
+from pybstan.signals import scratch_folder
 from pybstan.stan.process import cores, using_cores
 
 
@@ -110,8 +110,8 @@ def _own_processes(workers: int) -> Iterator[Executor]:
 
     They end by being killed with their descendants, so their scratch files go in our folder.
     """
-    with TemporaryDirectory(prefix="pybstan-", ignore_cleanup_errors=True) as scratch:
-        pool = loky.ProcessPoolExecutor(workers, initializer=_set_up, env={"TMPDIR": scratch})
+    with scratch_folder(lenient=True) as scratch:
+        pool = loky.ProcessPoolExecutor(workers, initializer=_set_up, env={"TMPDIR": str(scratch)})
         try:
             _start_deaf_to_ctrl_c(pool)
             yield pool

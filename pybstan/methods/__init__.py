@@ -1,5 +1,6 @@
 """The inference methods. Each takes a `Request` and gives a `Result`."""
 
+from pybstan import spellings
 from pybstan.errors import InputError, listing, unknown
 from pybstan.methods.base import Method
 from pybstan.methods.em import EM
@@ -15,7 +16,7 @@ METHODS = {m.name: m for m in (NUTS, ADVI, LAPLACE, PATHFINDER, METROPOLIS, GIBB
 
 def method_named(name: object) -> Method:
     if not isinstance(name, str) or name not in METHODS:
-        raise unknown("method", name, METHODS)
+        raise unknown("method", name, METHODS, spellings.METHODS)
     return METHODS[name]
 
 

@@ -122,13 +122,16 @@ def weigh_adaptively(target: Target, proposal: Proposal, count: int, request: Re
 
 
 def resample(weight: Array, count: int, rng: np.random.Generator) -> tuple[Array, float]:
-    """Systematic resampling, shuffled, and the effective size of the draws that it picks."""
+    """Systematic resampling, and the effective size of the draws that it picks.
+
+    A draw's repeats stay side by side, where an ESS from autocorrelations, as ArviZ's, sees them.
+    """
     places = (rng.random() + np.arange(count)) / count
     picked = np.searchsorted(np.cumsum(weight) / weight.sum(), places).clip(
         max=np.flatnonzero(weight)[-1]
     )
     ess = count**2 / (np.bincount(picked) ** 2).sum()
-    return rng.permutation(picked), float(min(ess, 1 / (weight @ weight)))
+    return picked, float(min(ess, 1 / (weight @ weight)))
 
 
 def corrected(target: Target, proposal: Proposal, request: Request, **details: Any) -> Result:

@@ -30,6 +30,8 @@ _STATS = {
 }
 _ITERATION = re.compile(r"(?:Chain \[(\d+)\] )?Iteration: +(\d+)")
 LONG_FIT_SECONDS = 60
+SMOOTH = 0.7
+"""Log weights with this sd keep exp(-0.49) of the draws."""
 ROUGH = 5.0
 """A Laplace fit this rough may sit in the neck of a funnel, far from the posterior's bulk."""
 
@@ -43,7 +45,9 @@ def run(request: Request) -> Result:
         attempts: list[Attempt] = []
         for plan in plans(request, roughness, attempts):
             result = _on_surrogate(target, request, plan, starts, roughness)
-            result = result or _result(request, plan, _sample(target, request, plan, starts))
+            result = result or _result(
+                request, plan, _sample(target, request, plan, starts, roughness)
+            )
             verdict = assess(request.layout.model, result.groups, result.details)
             attempts.append(Attempt(plan, result, verdict))
             if not verdict.worth_retrying:
@@ -106,14 +110,16 @@ def _on_surrogate(
         return None
     form = found.matrix
     with target.using(n_monomials=len(form), surrogate=form, reach=found.reach, scored=1):
-        output = _sample(target, request, plan, starts)
+        output = _sample(target, request, plan, starts, roughness)
     true = output.log_prior + output.log_likelihood
     if (error := surrogate_error(output.stats["lp"], true)) is None:
         return None
     return _result(request, plan, output, series_error=error)
 
 
-def _sample(target: Target, request: Request, plan: Plan, starts: Array) -> Output:
+def _sample(
+    target: Target, request: Request, plan: Plan, starts: Array, roughness: float = np.inf
+) -> Output:
     size, adapts = target.layout.size, plan.delta is not None and plan.warmup > 0
     adapt: dict[str, Any] = {"adapt_delta": plan.delta} if adapts else {"adapt_engaged": False}
     if adapts and not plan.full:
@@ -123,7 +129,7 @@ def _sample(target: Target, request: Request, plan: Plan, starts: Array) -> Outp
     request.progress.stage(f"Sampling ({plan.name})", total * request.chains)
     return target.program.chains(
         starts,
-        _follower(request, target, total),
+        _follower(request, target, total, roughness),
         iter_warmup=plan.warmup,
         iter_sampling=request.draws * plan.thin,
         max_treedepth=request.options["max_depth"],
@@ -147,7 +153,9 @@ def _result(request: Request, plan: Plan, output: Output, **details: float) -> R
     return result_of(request, output.draw[:: plan.thin], stats, **settings, **details)
 
 
-def _follower(request: Request, target: Target, total: int) -> Callable[[str], None]:
+def _follower(
+    request: Request, target: Target, total: int, roughness: float
+) -> Callable[[str], None]:
     """Moves the bar with Stan's log, and says early on if the fit will take long."""
     reached: dict[str | None, int] = {}
     began, warned = 0.0, target.row_count < 10_000
@@ -163,12 +171,17 @@ def _follower(request: Request, target: Target, total: int) -> Callable[[str], N
         expected = spent * total * request.chains / sum(reached.values())
         if not warned and spent > 2 and expected > LONG_FIT_SECONDS:
             warned = True
-            request.progress.say(
-                f"NUTS will take about {expected / 60:.0f} min on {target.row_count:,} rows. "
-                'method="laplace" is far quicker on large tables, and checks its own accuracy.'
-            )
+            request.progress.say(long_fit(expected, target.row_count, roughness))
 
     return follow
+
+
+def long_fit(seconds: float, rows: int, roughness: float) -> str:
+    """The Laplace fit is advised only where its importance weights are known to be even."""
+    wait = f"NUTS will take about {seconds / 60:.0f} min on {rows:,} rows. "
+    if roughness < SMOOTH:
+        return wait + 'The method "laplace" is far quicker here, and checks its own accuracy.'
+    return wait + "The quicker methods may fail their check on this posterior, so let it run."
 
 
 NUTS = Method(

@@ -51,8 +51,10 @@ def far_row_problems(fit: Predictive) -> list[str]:
     if special.betainc(spare / 2, beyond.sum() / 2, max(1 - explained, 0)) > CHANCE:
         return []
     names = listing([f'"{design.columns[j]}"' for j in np.flatnonzero(beyond)])
+    dropping = advice(" and pass {missing:drop}") if model.spec.missing != "drop" else ""
     return [
         f"Far values of {names} in {rows_named(model.table.index, far)} decide the fit, and the "
-        "other rows disagree with it. If they are codes for a missing value, blank them and pass "
-        + advice("{missing:drop}. If they are real, transform the predictor, as with log().")
+        "other rows disagree with it. If they are codes for a missing value, blank them"
+        + dropping
+        + ". If they are real, put the predictor on a scale that draws them in."
     ]

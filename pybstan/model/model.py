@@ -1,6 +1,5 @@
 """A model: a spec joined to its checked rows."""
 
-import ast
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pybstan import spellings
 from pybstan.arrays import Array
 from pybstan.errors import InputError, advice, unknown
 from pybstan.families import family_named
@@ -16,9 +16,11 @@ from pybstan.families.base import Family, Observations, Parameter
 from pybstan.families.links import LINKS, Link
 from pybstan.formula.algebra import Formula, Variable, parse_formula
 from pybstan.formula.design import Design, build_design
-from pybstan.formula.expressions import FACTOR_FUNCTIONS, Scope, column_names, function_name
+from pybstan.formula.expressions import Scope, column_names, factor_column
 from pybstan.model.spec import Spec
+from pybstan.table.censoring import censoring_columns, optional_response, stored_columns, with_ends
 from pybstan.table.columns import ColumnType, as_frame, checked_table, column_of, type_of
+from pybstan.table.labels import check_grouping, check_spellings
 from pybstan.table.response import observe
 
 LEAST_DISCOUNT = 0.001
@@ -120,6 +122,19 @@ class Model:
         names = (name for variable in variables for name in column_names(variable.node))
         return [name for name in dict.fromkeys(names) if name in self.spec.types]
 
+    @cached_property
+    def groupings(self) -> list[str]:
+        """The columns that name groups."""
+        return list(dict.fromkeys(v.label for v in _groupings(self.formulas.values())))
+
+    def fixed_levels(self, column: str) -> list[str]:
+        """A column's levels, the reference first, if a formula takes it as a factor."""
+        for variable in _variables(self.formulas.values()):
+            own = factor_column(variable.node) if variable.is_call else variable.label
+            if own == column and (learned := self.spec.learned.get(f"levels of {variable.label}")):
+                return list(learned["levels"])
+        return []
+
     def new_types(self, columns: Iterable[object], grouped: bool) -> dict[str, ColumnType]:
         """What new rows with these columns must supply. Lacking only groups has a way out."""
         names = [*self.predictors(grouped), *self.spec.bound_columns]
@@ -136,8 +151,8 @@ class Model:
 def prepare(spec: Spec, data: Any) -> Model:
     """Check the user's table against a spec, and learn the levels and bases of its formulas."""
     data = as_frame(data)
-    special = special_columns(spec)
-    response = parse_formula(spec.formulas[0], ["."]).target
+    special = special_columns(spec, data.columns)
+    response = response_of(spec)
     spec = replace(spec, others=tuple(str(n) for n in data.columns if str(n) not in special))
     family = family_named(spec.family, spec.components)
     formulas = _assign_formulas(spec, family)
@@ -145,7 +160,7 @@ def prepare(spec: Spec, data: Any) -> Model:
     types = column_types(formulas.values(), data)
     if response in types:
         raise InputError(f'"{response}" is the response, so it cannot be a predictor. Remove it.')
-    types |= special
+    types |= measured_columns(spec)
     table = read_rows(replace(spec, types=types), data)
     spec = replace(
         spec,
@@ -158,6 +173,7 @@ def prepare(spec: Spec, data: Any) -> Model:
     model = Model(spec, table)
     rows = model.observations
     _check_count(model, len(family.parameters))
+    _check_factors(model, [name for name in model.predictors() if not is_stated_factor(data, name)])
     if np.ptp(rows.y[rows.weight > 0]) == 0:
         raise InputError(
             f'The response "{response}" is constant: every row is {rows.y[rows.weight > 0][0]:g}. '
@@ -170,22 +186,51 @@ def prepare(spec: Spec, data: Any) -> Model:
     return model
 
 
-def special_columns(spec: Spec) -> dict[str, ColumnType]:
-    """The response, then the columns of bounds, weights, resolution and censoring."""
-    response = parse_formula(spec.formulas[0], ["."]).target
-    numbers = (response, *spec.bound_columns, spec.weights, spec.resolution)
-    types: dict[str, ColumnType] = {name: "number" for name in numbers if isinstance(name, str)}
-    if spec.censored in types:
+def response_of(spec: Spec) -> str:
+    return parse_formula(spec.formulas[0], ["."]).target
+
+
+def _numeric_columns(spec: Spec) -> dict[str, ColumnType]:
+    numbers = (response_of(spec), *spec.bound_columns, spec.weights, spec.resolution)
+    return {name: "number" for name in numbers if isinstance(name, str)}
+
+
+def special_columns(spec: Spec, present: Iterable[object]) -> dict[str, ColumnType]:
+    """The user's columns of the response, bounds, weights, resolution and censoring."""
+    types, censoring = _numeric_columns(spec), censoring_columns(spec.censored)
+    if optional_response(spec.censored, response_of(spec), present):
+        del types[response_of(spec)]
+    elif not isinstance(spec.censored, tuple) and (both := types.keys() & censoring.keys()):
         raise InputError(
-            advice('{censored} needs a column of "left", "right" and "none", ')
-            + f'not "{spec.censored}".'
+            advice("{censored} needs a column that marks the censored rows, ")
+            + f'not "{min(both)}".'
         )
-    return types | ({} if spec.censored is None else {spec.censored: "label"})
+    return censoring | types if isinstance(spec.censored, tuple) else types | censoring
+
+
+def measured_columns(spec: Spec) -> dict[str, ColumnType]:
+    """Those columns as the checked table holds them."""
+    return _numeric_columns(spec) | stored_columns(spec.censored, response_of(spec))
 
 
 def read_rows(spec: Spec, data: pd.DataFrame) -> pd.DataFrame:
-    """The checked columns of rows that are to be fitted."""
+    """The checked columns of rows that have a response."""
+    data = with_ends(spec.censored, response_of(spec), data)
     return checked_table(data, spec.types, spec.missing == "drop", FILL_OR_DROP)
+
+
+def is_stated_factor(data: pd.DataFrame, name: str) -> bool:
+    """A Categorical's levels are taken as meant, however they look."""
+    return isinstance(column_of(data, name).dtype, pd.CategoricalDtype)
+
+
+def _check_factors(model: Model, names: Iterable[str]) -> None:
+    """Refuse misspelt labels in these columns, and measurements that would name groups."""
+    for name in names:
+        if name in model.groupings:
+            check_grouping(model.table[name])
+        if model.spec.types[name] == "label":
+            check_spellings(model.table[name])
 
 
 def _check_count(model: Model, parameters: int) -> None:
@@ -211,19 +256,16 @@ def _groupings(formulas: Iterable[Formula]) -> list[Variable]:
 def column_types(formulas: Iterable[Formula], data: pd.DataFrame) -> dict[str, ColumnType]:
     """Columns that only name groups or sit in C() are labels, whatever they hold."""
     for formula in formulas:
-        for name in formula.names:
-            column_of(data, name)
+        for column in formula.names:
+            column_of(data, column)
     labels = [variable.label for variable in _groupings(formulas)]
     values = []
     for variable in _variables(formulas):
-        match variable.node:
-            case ast.Call(args=[ast.Name(id=name)]) if (
-                function_name(variable.node) in FACTOR_FUNCTIONS
-            ):
-                labels.append(name)
-            case node:
-                known = "pi" in data.columns or not variable.is_call
-                values += [name for name in column_names(node) if known or name != "pi"]
+        if name := factor_column(variable.node):
+            labels.append(name)
+        else:
+            known = "pi" in data.columns or not variable.is_call
+            values += [name for name in column_names(variable.node) if known or name != "pi"]
     types: dict[str, ColumnType] = {name: type_of(column_of(data, name)) for name in values}
     return types | {name: "label" for name in labels if name not in types}
 
@@ -232,7 +274,7 @@ def _named(family: Family, name: str, what: str) -> list[Parameter]:
     found = [p for p in family.parameters if name in (p.name, p.alias)]
     if not found:
         kind = f'parameter of family "{family.name}" in ' + what + ":"
-        raise unknown(kind, name, (p.name for p in family.parameters))
+        raise unknown(kind, name, (p.name for p in family.parameters), spellings.PARAMETERS)
     return found
 
 

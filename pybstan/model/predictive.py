@@ -16,6 +16,7 @@ from pybstan.families.links import Scale
 from pybstan.formula.design import build_design
 from pybstan.formula.expressions import Scope
 from pybstan.model.model import Model, Part, Rows
+from pybstan.model.new_rows import check_labels, lacking_columns
 from pybstan.model.posterior import Posterior, flat_draws
 from pybstan.model.terms import GroupEffects, Term, terms_of
 from pybstan.table.columns import as_frame, checked_table, rows_named
@@ -52,7 +53,9 @@ class Predictive(Posterior):
             return Rows(model.table, model.designs, seen.lower, seen.upper, grouped)
         new = as_frame(new, "new")
         types = model.new_types(new.columns, grouped)
-        table = checked_table(new, types, False, "Fill them in or remove the rows.")
+        with lacking_columns(new):
+            table = checked_table(new, types, False, "Fill them in or remove the rows.")
+        check_labels(model, new, table, fitting=False)
         scope = Scope(table, model.spec.learned)
         designs = {name: build_design(f, scope, grouped) for name, f in model.formulas.items()}
         return Rows(table, designs, *row_bounds(model.spec, table), grouped)

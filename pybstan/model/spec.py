@@ -10,6 +10,7 @@ import numpy as np
 from pybstan.errors import InputError, advice, unknown
 from pybstan.families import family_named
 from pybstan.families.base import Family
+from pybstan.table.censoring import checked_censoring
 from pybstan.table.columns import ColumnType
 from pybstan.table.response import Bound, Measurement
 
@@ -62,9 +63,8 @@ def checked_spec(
         raise unknown(advice("value of {missing}"), missing, ("raise", "drop"))
     if not isinstance(prior_only, bool | np.bool_):
         raise InputError(f"prior_only must be True or False, not {prior_only!r}.")
-    for name, column in (("weights", weights), ("censored", censored)):
-        if column is not None and not isinstance(column, str):
-            raise InputError(f"{name}= takes a column's name. Put the values in the table.")
+    if weights is not None and not isinstance(weights, str):
+        raise InputError("weights= takes a column's name. Put the values in the table.")
     if resolution is not None and not isinstance(resolution, str):
         if not isinstance(resolution, Real) or not 0 < float(resolution) < np.inf:
             raise InputError(
@@ -75,7 +75,7 @@ def checked_spec(
             )
         resolution = float(resolution)
     known = family_named(family, components)
-    measurement = (_bounds(bounds, known), weights, censored, resolution)
+    measurement = (checked_bounds(bounds, known), weights, checked_censoring(censored), resolution)
     count = None if components is None else len(known.components)
     links = _texts(links, "links", '{"mu": "probit"}')
     priors = _texts(priors, "priors", '{"mu_coef": "normal(0, 1)"}')
@@ -91,7 +91,7 @@ def _texts(given: Any, argument: str, example: str) -> dict[str, str]:
     return dict(given)
 
 
-def _bounds(given: Any, family: Family) -> tuple[Bound, Bound]:
+def checked_bounds(given: Any, family: Family) -> tuple[Bound, Bound]:
     name = f'Family "{family.name}"'
     if given is None:
         if family.bounds == "required":

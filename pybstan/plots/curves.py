@@ -1,26 +1,24 @@
-"""The fitted distribution of y along a predictor, and along the return period."""
+"""The fitted distribution of y along a predictor."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import dates, ticker
+from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
 from pybstan.analysis.inversion import Level, invert
-from pybstan.analysis.options import interval_ends, number_between
+from pybstan.analysis.options import interval_ends
 from pybstan.analysis.prediction import predict
 from pybstan.analysis.query import Groups, Query, query_of
-from pybstan.analysis.risk import quantile
 from pybstan.arrays import Array
 from pybstan.distributions import Distribution
-from pybstan.errors import InputError, unknown
-from pybstan.formula.expressions import FACTOR_FUNCTIONS
+from pybstan.errors import unknown
+from pybstan.formula.cells import EmptyCellError
 from pybstan.model.model import Model
-from pybstan.plots.holding import At, groupings, held_text, held_values, inputs, value_text
+from pybstan.plots.holding import At, held_text, held_values, inputs, value_text
 from pybstan.plots.shape import fitted_density
 from pybstan.plots.style import (
     ALERT,
@@ -40,7 +38,6 @@ from pybstan.results.fitted import Fitted, InferenceData, open_fit
 
 GRID = 60
 MOST_LEVELS = 24
-PERIODS = (1.01, 1.03, 1.1, 1.25, 1.5, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 
 
 def fit(idata: InferenceData, x: str | None = None, *, at: At = None, prob: float = 0.95) -> Figure:
@@ -76,7 +73,12 @@ def fit(idata: InferenceData, x: str | None = None, *, at: At = None, prob: floa
     lower, upper = (grid[b] if isinstance(b, str) else b for b in model.spec.bounds)
     if x in model.spec.bound_columns and lower is not None and upper is not None:
         grid = grid[np.less(lower, upper)]
-    groups: Groups = "average" if groupings(model) and not named_groups else None
+    groups: Groups = "average" if model.groupings and not named_groups else None
+    filled = _in_filled_cells(whole, grid, groups)
+    left_out += " Levels with no fitted row at these values are left out." * (
+        len(filled) < len(grid)
+    )
+    grid = filled
     table = predict(
         thinned(idata, 400 if groups else 2000), grid, prob=prob, groups=groups, progress=False
     )
@@ -125,6 +127,16 @@ def fit(idata: InferenceData, x: str | None = None, *, at: At = None, prob: floa
     return figure
 
 
+def _in_filled_cells(fit: Fitted, grid: pd.DataFrame, groups: Groups) -> pd.DataFrame:
+    try:
+        query_of(fit, grid, groups)
+    except EmptyCellError as error:
+        if error.rows.all():
+            raise
+        return _in_filled_cells(fit, grid[~error.rows], groups)
+    return grid
+
+
 def _new_values(query: Query, tail: float) -> list[Array]:
     """The ends of a new y's interval by inverting the CDF, since simulated ones are ragged.
 
@@ -155,9 +167,7 @@ def _new_values(query: Query, tail: float) -> list[Array]:
 def _values_of(model: Model, x: str) -> tuple[Any, bool, str]:
     """Values to draw at, whether they are levels, and a remark on levels left out."""
     column = model.table[x][model.observations.weight > 0]
-    as_levels = x in groupings(model) or any(
-        f"levels of {function}({x})" in model.spec.learned for function in FACTOR_FUNCTIONS
-    )
+    as_levels = x in model.groupings or model.fixed_levels(x)
     if as_levels or model.spec.types[x] in ("label", "flag"):
         levels = column.drop_duplicates().sort_values().to_numpy()
         remark = f"The first {MOST_LEVELS} of {len(levels):,} levels are shown."
@@ -197,75 +207,3 @@ def _bounds_in_view(axes: Axes, model: Model) -> None:
     for bound in model.spec.bounds:
         if isinstance(bound, float) and bottom <= bound <= top:
             axes.axhline(bound, color=FAINT, linewidth=0.9, linestyle="--", zorder=1)
-
-
-def return_levels(
-    idata: InferenceData, *, at: At = None, periods: Sequence[float] = PERIODS, prob: float = 0.95
-) -> Figure:
-    """The value that y exceeds once in so many rows, with its credible interval.
-
-    Without predictors the data are drawn too, the i-th largest of n at the period (n + 1) / i.
-
-    Parameters
-    ----------
-    at
-        Values for the predictors, as in `fit`. Without a named group, a typical one is drawn.
-    periods
-        The return periods along the curve, in rows: years, if a row is a year.
-
-    Examples
-    --------
-    >>> import pybstan as pb
-    >>> idata = pb.fit("volume ~ 1", pb.datasets.load("nile"), family="ln3", seed=1)
-    >>> pb.plots.return_levels(idata).axes[0].get_xscale()
-    'log'
-    """
-    whole = open_fit(idata)
-    model, few = whole.model, thinned(idata, 2000)
-    periods = sorted(number_between("A period", t, 1, np.inf, 100) for t in np.ravel(periods))
-    if len(periods) < 2:
-        raise InputError("A curve needs two periods or more, such as periods=[2, 10, 100].")
-    held, named_groups = held_values(model, at)
-    row, groups = pd.DataFrame(held, [0]), None if named_groups else "typical"
-    table = pd.concat(
-        quantile(few, row, return_period=period, prob=prob, groups=groups, progress=False)  # type: ignore[arg-type]
-        for period in periods
-    )
-    figure, (axes,) = canvas()
-    band = f"{percent(prob)} interval"
-    axes.fill_between(
-        periods, table["lower"], table["upper"], color=INNER, alpha=0.6, linewidth=0, label=band
-    )
-    axes.plot(periods, table["quantile"], color=MODEL, linewidth=1.8, label="return level")
-    remarks = [
-        f"For {held_text(held)}." if held else "",
-        "For a typical group." if groups and groupings(model) else "",
-    ]
-    if inputs(model):
-        remarks.append("The data are not drawn, since each row has return levels of its own.")
-    else:
-        remarks.append(_plotting_positions(axes, whole))
-    axes.set(xscale="log", xlabel="return period, in rows", ylabel=plain(model.response))
-    axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
-    axes.tick_params(which="minor", color=FAINT, labelbottom=False)
-    legend(axes, 3)
-    footnote(figure, remarks)
-    return figure
-
-
-def _plotting_positions(axes: Axes, fit: Fitted) -> str:
-    rows = fit.model.observations
-    picked, subsample = written_out(fit, 10**6)
-    picked = picked[np.argsort(-rows.y[picked], kind="stable")]
-    # A log axis has room for each of the largest values, and for few of the small ones.
-    rank = np.arange(1, len(picked) + 1)
-    if len(rank) > 1000:
-        rank = np.unique(np.geomspace(1, len(rank), 1000).round().astype(int))
-        subsample += (
-            f" {len(rank):,} of {len(picked):,} ranks are shown, all the largest among them."
-        )
-    _observations(axes, fit.model, picked[rank - 1], (len(picked) + 1) / rank)
-    censored = " Censored values are ranked at their limits." * bool(
-        np.isinf(rows.high - rows.low).any()
-    )
-    return subsample + censored

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from pybstan.errors import InputError, listing, unknown
+from pybstan.formula.cells import CELLS
 from pybstan.model.model import Model
+from pybstan.table.columns import label_of
 
 At = Mapping[str, Any] | None
 
@@ -16,12 +18,6 @@ def inputs(model: Model) -> list[str]:
     """Every column that y's distribution depends on: predictors, then groupings, then bounds."""
     names = [*model.predictors(grouping=False), *model.predictors(), *model.spec.bound_columns]
     return list(dict.fromkeys(names))
-
-
-def groupings(model: Model) -> list[str]:
-    """The columns that name groups."""
-    terms = (term for formula in model.formulas.values() for term in formula.groups)
-    return list(dict.fromkeys(variable.label for term in terms for variable in term.by))
 
 
 def usual_value(model: Model, name: str) -> Any:
@@ -40,10 +36,23 @@ def held_values(model: Model, at: At, varied: str | None = None) -> tuple[dict[s
     for name in at:
         if name not in inputs(model) or name == varied:
             raise unknown("column to hold fixed:", name, (n for n in inputs(model) if n != varied))
-    only_groups = set(groupings(model)) - set(model.predictors(grouping=False))
+    only_groups = set(model.groupings) - set(model.predictors(grouping=False))
     named = any(name in at or name == varied for name in only_groups)
     names = [n for n in inputs(model) if n != varied and (named or n not in only_groups)]
-    return {name: at[name] if name in at else usual_value(model, name) for name in names}, named
+    held = {name: usual_value(model, name) for name in names}
+    if any(key.startswith(CELLS) for key in model.spec.learned):
+        held |= _usual_cell(model, [name for name in names if model.fixed_levels(name)], at)
+    return held | dict(at), named
+
+
+def _usual_cell(model: Model, factors: list[str], at: Mapping[str, Any]) -> dict[str, Any]:
+    """The commonest combination of levels that agrees with `at`, since others may have no row."""
+    table = model.table[model.observations.weight > 0]
+    for name in at.keys() & set(factors):
+        table = table[table[name].map(label_of) == label_of(at[name])]
+    if table.empty or not factors:
+        return {}
+    return dict(zip(factors, table[factors].value_counts().idxmax(), strict=True))
 
 
 def value_text(value: Any) -> str:

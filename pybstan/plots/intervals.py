@@ -119,7 +119,7 @@ def average_effects(
                 raise
             continue
         unit = {"number": ", per unit", "date": ", per day"}.get(types[column], "")
-        tables.append(table.set_axis(table.index + unit))
+        tables.append(table.iloc[:, :3].set_axis(table.index + unit))
     if any(types[column] in ("label", "flag") for column in columns):
         remarks.append("A factor's levels are set against its first.")
     return tables, remarks + refusals

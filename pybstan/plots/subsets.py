@@ -8,7 +8,7 @@ import xarray as xr
 from pybstan.arrays import Array
 from pybstan.errors import InputError, unknown
 from pybstan.model.posterior import labelled_draws
-from pybstan.results.fitted import Fitted, InferenceData, group_of
+from pybstan.results.fitted import Fitted, InferenceData, attrs_of, group_of
 
 MOST_ROWS = 2000
 MOST_PANELS = 12
@@ -24,7 +24,7 @@ def thinned(idata: InferenceData, most: int) -> InferenceData:
         return idata
     posterior = posterior.isel(draw=np.linspace(0, draws - 1, max(1, most // chains)).astype(int))
     groups = {name: group_of(idata, name) for name in ("observed_data", "constant_data")}
-    root = xr.Dataset(attrs=dict(idata.attrs))
+    root = xr.Dataset(attrs=attrs_of(idata))
     return xr.DataTree.from_dict({"/": root, "posterior": posterior, **groups})
 
 

@@ -10,6 +10,7 @@ from pybstan.reporting.content import Block, Code, Section, Table, Text, counted
 from pybstan.reporting.study import Study
 from pybstan.results.record import Record
 from pybstan.stan.export import equations, exported
+from pybstan.table.censoring import censoring_columns, censoring_ends, stored_columns
 
 MOST_PRIORS = 40
 
@@ -34,13 +35,17 @@ def described(study: Study) -> Section:
         else f"to {spec.resolution}"
     )
     left, right = np.isinf(rows.low).sum(), np.isinf(rows.high).sum()
+    censored = f"{left:,} on the left and {right:,} on the right"
+    if isinstance(spec.censored, tuple):
+        low, high = censoring_ends(spec.censored, model.table, model.response)
+        censored += f"; {(np.isfinite(high - low) & (low < high)).sum():,} between two ends"
     facts = {
         "Formulas": "; ".join(spec.formulas),
         "Family": spec.family + (f", {spec.components} components" if spec.components else ""),
         "Range": " ".join([model.response, *sides]) if sides else "",
         "Links": ", ".join(f"{model.links[name].name} for {name}" for name in model.formulas),
         "Rows": "; ".join(count),
-        "Censored": spec.censored and f"{left:,} on the left and {right:,} on the right",
+        "Censored": spec.censored and censored,
         "Rounded": spec.resolution and step,
     }
     blocks: list[Block] = [
@@ -62,9 +67,12 @@ def described(study: Study) -> Section:
 
 def reproduced(study: Study) -> Section:
     model, run = study.model, study.fit.record.run
+    stored = stored_columns(model.spec.censored, model.response)
+    columns = [name for name in model.table.columns if name not in stored]
+    columns = list(dict.fromkeys([*columns, *censoring_columns(model.spec.censored)]))
     table = (
         f"Here data is the table of {counted(model.rows_seen + model.spec.dropped, 'row')} with "
-        f"the columns {listing(list(model.table.columns), 30)}."
+        f"the columns {listing(columns, 30)}."
     )
     if run.updates:
         outcome = (

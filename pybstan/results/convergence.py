@@ -70,12 +70,14 @@ class Verdict:
 def assess(model: Model, groups: Mapping[str, xr.Dataset], details: Mapping[str, Any]) -> Verdict:
     posterior, stats = groups["posterior"], groups["sample_stats"]
     table = mixing_table(posterior, details)
+    if "ess" in details:  # Resampled draws are no Markov chains, which could disagree.
+        table["r_hat"] = np.nan
     draws = posterior.sizes["draw"]
     total = posterior.sizes["chain"] * draws
     checks = _checks(table, stats, details)
     sampler = _sampler_problems(checks, total, details.get("max_depth"))
     more = "Ask for more draws, or state narrower priors, or simplify the model."
-    if "k_hat" in details:
+    if "k_hat" in details and "update" not in details:
         more = advice("Ask for more draws, or fit with {method:nuts}.")
     mixing = _mixing_problems(table, more)
     if draws < 4:

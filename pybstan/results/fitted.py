@@ -9,7 +9,7 @@ from pybstan.errors import InputError
 from pybstan.model.model import Model
 from pybstan.model.posterior import SAMPLE_DIMS
 from pybstan.model.predictive import Predictive
-from pybstan.results.record import Record, read_record
+from pybstan.results.record import ATTRIBUTE, Record, read_record
 from pybstan.results.stored_table import restore_model
 
 InferenceData = Any
@@ -38,9 +38,22 @@ def group_of(idata: Any, name: str) -> xr.Dataset:
     return group.to_dataset() if isinstance(group, xr.DataTree) else group
 
 
+def attrs_of(idata: Any) -> dict[str, Any]:
+    """A fit's attributes. Those of `observed_data` hold its record too, in case they are lost."""
+    attrs = getattr(idata, "attrs", None)
+    attrs = attrs if isinstance(attrs, dict) else {}
+    if ATTRIBUTE not in attrs and (observed := getattr(idata, "observed_data", None)) is not None:
+        return dict(getattr(observed, "attrs", {})) | attrs
+    return attrs
+
+
+def record_of(idata: Any) -> Record:
+    return read_record(attrs_of(idata))
+
+
 def open_fit(idata: Any) -> Fitted:
     """The model and the draws that a result of `fit` or `load` holds."""
-    record = read_record(getattr(idata, "attrs", None))
+    record = record_of(idata)
     model = restore_model(
         record, group_of(idata, "observed_data"), group_of(idata, "constant_data")
     )

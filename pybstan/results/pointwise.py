@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
@@ -14,7 +13,9 @@ from pybstan.model.model import Part, Rows
 from pybstan.model.posterior import SAMPLE_DIMS
 from pybstan.results.fitted import Fitted
 
-POINTWISE_GROUPS = ("log_likelihood", "posterior_predictive")
+UNWEIGHTED = "unweighted_log_likelihood"
+"""The group's name where rows do not count once each. ArviZ would take them to, and so refuses."""
+POINTWISE_GROUPS = ("log_likelihood", UNWEIGHTED, "posterior_predictive", "prior_predictive")
 SEED_BLOCK = 64
 """Rows that share one random stream, so that any slice of the simulations equals the whole."""
 
@@ -36,11 +37,6 @@ def simulated_block(
     return np.asarray(
         fit.distribution(rows, part, etas).rvs(size, fit.generator("predictive", block))
     )
-
-
-def row_labels(index: pd.Index) -> pd.Index:
-    """A table's index as the coordinate `row`. Several levels become tuples."""
-    return index.to_flat_index().rename("row")
 
 
 def _predictive(fit: Fitted, chosen: Array) -> Array:
@@ -80,9 +76,15 @@ class _PerRow(BackendArray):
 def pointwise_groups(fit: Fitted) -> dict[str, xr.Dataset]:
     name = fit.record.variables[fit.model.response]
     coords = {dim: fit.posterior[dim].values for dim in SAMPLE_DIMS}
-    coords["row"] = np.arange(len(fit.model.table))
+    plain = (fit.model.likelihood_weight == 1).all()
+    computes: dict[str, Callable[..., Array]] = {
+        "log_likelihood" if plain else UNWEIGHTED: log_likelihood
+    }
+    computes["posterior_predictive"] = _predictive
+    if fit.model.spec.prior_only:
+        computes["prior_predictive"] = _predictive
     groups = {}
-    for group, compute in zip(POINTWISE_GROUPS, (log_likelihood, _predictive), strict=True):
+    for group, compute in computes.items():
         data = indexing.MemoryCachedArray(indexing.LazilyIndexedArray(_PerRow(fit, compute)))
         groups[group] = xr.Dataset({name: xr.Variable((*SAMPLE_DIMS, "row"), data)}, coords)
     return groups

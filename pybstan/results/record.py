@@ -1,15 +1,16 @@
 """The JSON record in a fit's attributes. With the groups, it is all that analysis needs."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from pybstan.errors import InputError
 from pybstan.families.links import Scale
 from pybstan.model.priors.in_force import PriorFactor, PriorInForce
 from pybstan.model.spec import Spec
+from pybstan.results.migrations import migrated_formula
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 ATTRIBUTE = "pybstan"
 
 
@@ -68,7 +69,16 @@ def read_record(attrs: Any) -> Record:
         version = content["format_version"]
         if version in range(1, FORMAT_VERSION + 1):
             return _from_content(content)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except InputError:
+        raise
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        SyntaxError,
+        RecursionError,
+    ) as error:
         raise InputError(
             f"The fit's model description is damaged ({error!r}). Fit again."
         ) from None
@@ -88,6 +98,10 @@ def _from_content(content: dict[str, Any]) -> Record:
         factor = fields.get("factor") and PriorFactor(**tupled(fields["factor"]))
         return PriorInForce(**tupled(fields | {"scales": scales, "terms": terms, "factor": factor}))
 
-    parts = {"spec": Spec(**tupled(content["spec"])), "run": Run(**content["run"])}
+    spec = Spec(**tupled(content["spec"]))
+    if content["format_version"] < 3:
+        formulas = tuple(migrated_formula(text, spec.others) for text in spec.formulas)
+        spec = replace(spec, formulas=formulas)
+    parts = {"spec": spec, "run": Run(**content["run"])}
     parts |= {"priors": [*map(prior, content["priors"])], "index": [*map(tuple, content["index"])]}
     return Record(**tupled(content | parts))

@@ -10,30 +10,28 @@ import xarray as xr
 
 from pybstan.model.model import Model
 from pybstan.model.priors.in_force import PriorInForce
-from pybstan.results.fitted import InferenceData, with_draws
+from pybstan.results.fitted import Fitted, InferenceData, with_draws
 from pybstan.results.log_prior import log_prior_group
 from pybstan.results.pointwise import pointwise_groups
 from pybstan.results.record import ATTRIBUTE, Run
-from pybstan.results.stored_table import store_table
+from pybstan.results.stored_table import row_labels, store_table
 from pybstan.threads import warnings_lock
 
 
 def inference_data(groups: dict[str, xr.Dataset], attrs: dict[str, Any]) -> InferenceData:
-    with warnings_lock:
-        container = _old_container()
-    if container is None:
+    if (arviz := old_arviz()) is None:
         return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
-    return container(attrs=attrs, **groups)
+    return arviz.InferenceData(attrs=attrs, **groups)
 
 
 @cache
-def _old_container() -> Any:
-    """ArviZ 0.x's class, or None. Warning filters are global, so they change only this once."""
+def old_arviz() -> Any:
+    """ArviZ if it is 0.x, or None. Warning filters are global, so they change only this once."""
     if not version("arviz").startswith("0."):
         return None
-    with warnings.catch_warnings():
+    with warnings_lock, warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # It announces its successor.
-        return import_module("arviz").InferenceData
+        return import_module("arviz")
 
 
 def assemble(
@@ -42,13 +40,29 @@ def assemble(
     """The whole result, from a method's `posterior`, `sample_stats` and any groups of its own."""
     record, observed, constant = store_table(model, priors, run)
     fit = with_draws(model, record, groups["posterior"])
-    groups = groups | {"observed_data": observed, "constant_data": constant} | pointwise_groups(fit)
+    groups = groups | {"observed_data": observed, "constant_data": constant}
     groups["log_prior"] = log_prior_group(fit)
     attrs = {
         ATTRIBUTE: record.to_json(),
         "inference_library": "pybstan",
         "priors": "\n".join(map(str, priors)),
+        "counted_rows": float(model.row_weight.sum()),
         "dropped_rows": model.spec.dropped,
         "forgotten_rows": model.spec.forgotten,
     }
-    return inference_data(groups, attrs | {k: v for k, v in run.details.items() if v is not None})
+    return completed(fit, groups, attrs | {k: v for k, v in run.details.items() if v is not None})
+
+
+def completed(fit: Fitted, groups: dict[str, xr.Dataset], attrs: dict[str, Any]) -> InferenceData:
+    """The result with all that follows from the stored groups, and that ArviZ looks for."""
+    groups, stats = groups | pointwise_groups(fit), groups.get("sample_stats", xr.Dataset())
+    if fit.model.spec.prior_only:
+        groups["prior"] = groups["posterior"]
+    if "tree_depth" in stats:
+        reached = stats["tree_depth"] >= fit.record.run.details["max_depth"]
+        groups["sample_stats"] = stats.assign(reached_max_treedepth=reached)
+    row = xr.Coordinates({"row": row_labels(fit.model.table.index)})
+    groups = {k: v.assign_coords(row) if "row" in v.dims else v for k, v in groups.items()}
+    # ArviZ 0.x drops a fit's own attributes when it selects draws, but keeps those of its groups.
+    groups["observed_data"] = groups["observed_data"].assign_attrs({ATTRIBUTE: attrs[ATTRIBUTE]})
+    return inference_data(groups, attrs)

@@ -5,19 +5,21 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import xarray as xr
 
 from pybstan.errors import InputError
-from pybstan.results.fitted import InferenceData, groups_of, open_fit
-from pybstan.results.pointwise import POINTWISE_GROUPS, pointwise_groups
+from pybstan.results.fitted import InferenceData, attrs_of, groups_of, open_fit
+from pybstan.results.pointwise import POINTWISE_GROUPS
 from pybstan.results.record import read_record
-from pybstan.results.result import inference_data
+from pybstan.results.result import completed
+from pybstan.signals import scratch_folder
 
 FilePath = str | os.PathLike[str]
 T = TypeVar("T")
+DERIVED = (*POINTWISE_GROUPS, "prior")
+"""The groups that `load` makes anew."""
 
 
 @contextmanager
@@ -28,8 +30,8 @@ def replacing(path: FilePath) -> Iterator[Path]:
         reason = "it is not a file" if target.exists() else "its folder does not exist"
         raise InputError(f'Cannot write "{path}": {reason}. Choose another path.')
     try:
-        with TemporaryDirectory(prefix=".pybstan-", dir=target.parent) as folder:
-            scratch = Path(folder) / f"new{target.suffix}"
+        with scratch_folder(".pybstan-", target.parent) as folder:
+            scratch = folder / f"new{target.suffix}"
             yield scratch
             with scratch.open("rb+") as file:
                 os.fsync(file.fileno())
@@ -52,13 +54,17 @@ def save(idata: InferenceData, path: FilePath, *, pointwise: bool = False) -> No
         Also write `log_likelihood` and `posterior_predictive`, for tools that read the file
         without pybstan. They take 16 bytes per draw and row; `load` does not need them.
     """
-    read_record(getattr(idata, "attrs", None))
+    attrs = attrs_of(idata)
+    read_record(attrs)
     groups = {
         name: group.drop_encoding()
         for name, group in groups_of(idata).items()
-        if pointwise or name not in POINTWISE_GROUPS
+        if pointwise or name not in DERIVED
     }
-    tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=dict(idata.attrs)), **groups})
+    groups["observed_data"] = groups["observed_data"].drop_attrs(deep=False)
+    if not pointwise:
+        groups = {name: group.drop_vars("row", errors="ignore") for name, group in groups.items()}
+    tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
     # Checksums make a damaged file an error, not a wrong number.
     encoding = {
         f"/{name}": {
@@ -102,7 +108,7 @@ def load(path: FilePath) -> InferenceData:
             f'Cannot load "{path}": it is cut short, damaged or not a fit that pb.save wrote '
             f"({error}). Restore it from a copy, or fit again."
         ) from error
-    return inference_data(groups | pointwise_groups(fit), attrs)
+    return completed(fit, groups, attrs)
 
 
 def _read(file: Path) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
@@ -114,7 +120,7 @@ def _read(file: Path) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
         attrs = {str(name): value for name, value in tree.attrs.items()}
         read_record(attrs)
         groups = groups_of(tree)
-        return {name: groups[name].load() for name in groups if name not in POINTWISE_GROUPS}, attrs
+        return {name: groups[name].load() for name in groups if name not in DERIVED}, attrs
 
 
 def _undisturbed(work: Callable[[], T]) -> T:

@@ -35,12 +35,28 @@ def store_table(
             (name if isinstance(name, str | int | None) else str(name), add("index", values), dtype)
         )
     discount = None if model.discount is None else add("discount", model.discount)
-    constant = xr.Dataset(
-        {k: ("row", v) for k, v in stored.items()}, {"row": np.arange(len(table))}
-    )
+    constant = xr.Dataset({k: ("row", v) for k, v in stored.items()})
     response = variables[model.response]
     record = Record(model.spec, tuple(priors), run, variables, tuple(index), discount)
     return record, constant[[response]], constant.drop_vars(response)
+
+
+def row_labels(index: pd.Index) -> pd.Index:
+    """A table's index as the coordinate `row`, which must be unique and fit for netCDF.
+
+    Several levels become text, "IBM, 1950". So does a repeated index: "7", "7 (2)", "7 (3)".
+    """
+    if isinstance(index, pd.RangeIndex):
+        return index.rename("row")
+    levels = [pd.Index(_plain(index.get_level_values(i))[0]) for i in range(index.nlevels)]
+    if len(levels) == 1 and levels[0].is_unique and not levels[0].hasnans:
+        plain = levels[0].dtype.kind in "biufmM"
+        return (levels[0] if plain else levels[0].astype(object)).rename("row")
+    first, *rest = (pd.Series(level.astype(str).fillna("nan")) for level in levels)
+    text = first.str.cat(rest, sep=", ") if rest else first
+    while (turn := text.groupby(text, sort=False).cumcount()).any():
+        text = text.mask(turn > 0, text + " (" + (turn + 1).astype(str) + ")")
+    return pd.Index(text, object, name="row")
 
 
 def _plain(level: pd.Index) -> tuple[Array, str | None]:

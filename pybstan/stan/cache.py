@@ -19,6 +19,7 @@ from filelock import FileLock
 
 from pybstan.errors import StanError, unknown
 from pybstan.resources import bundled
+from pybstan.signals import cleaning_up_first, scratch_folder
 from pybstan.stan.process import cores, run_python, stop
 from pybstan.stan.toolchain import Toolchain, cache_dir, find, to_stderr, unwritable
 
@@ -65,9 +66,8 @@ def compile_all(announce: Callable[[str], None] = to_stderr) -> list[Path]:
     """The executables of all bundled programs, compiling as many at once as there are cores."""
     builds = [_plan(name, announce) for name in programs()]
     threads: list[int] = []
-    with ThreadPoolExecutor(
-        cores(), initializer=lambda: threads.append(threading.get_ident())
-    ) as pool:
+    pool = ThreadPoolExecutor(cores(), initializer=lambda: threads.append(threading.get_ident()))
+    with cleaning_up_first(), pool:
         jobs = []
         try:
             for build in builds:
@@ -116,8 +116,8 @@ def _ensure(build: _Build, announce: Callable[[str], None]) -> Path:
             if not _intact(build.target):
                 for abandoned in folder.glob(".build-*"):
                     shutil.rmtree(abandoned, ignore_errors=True)
-                with tempfile.TemporaryDirectory(prefix=".build-", dir=folder) as scratch:
-                    built = _compile(build, Path(scratch))
+                with scratch_folder(".build-", folder) as scratch:
+                    built = _compile(build, scratch)
                     (folder / ".checksum").write_bytes(_checksum(built))
                     built.replace(build.target)
     except OSError as error:
@@ -131,7 +131,7 @@ def _compile(build: _Build, scratch: Path) -> Path:
     toolchain = build.toolchain
     with ExitStack() as stack:
         home = next(filter(PLAIN_PATH.fullmatch, homes))
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pybstan-", dir=home)))
+        folder = stack.enter_context(scratch_folder(parent=home))
         # stanc reads the very bytes that were hashed, whatever happens to the files meanwhile.
         for name, text in build.sources.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

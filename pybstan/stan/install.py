@@ -1,5 +1,6 @@
 """Installing conda-forge's CmdStan, with its own compiler and make, into a folder."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -7,9 +8,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from pybstan.errors import StanError
+from pybstan.signals import cleaning_up_first
 from pybstan.stan.process import failure, run_python
 
-REQUIREMENT = "cmdstan >=2.37,<3"
+REQUIREMENT = "cmdstan >=2.37,<2.40"
+"""The versions that have been tested."""
 MARKER = "pybstan-complete"
 ESSENTIALS = (MARKER, "bin/make", "bin/cmdstan/makefile", "bin/cmdstan/bin/stanc")
 
@@ -25,11 +28,13 @@ def install(prefix: Path) -> None:
     # In a process of its own, rattler meets no running event loop (Jupyter has one), and
     # Ctrl-C stops its threads, which would otherwise go on writing after the lock is released.
     script = f"import sys; from {__name__} import _install; _install(sys.argv[1])"
-    result = run_python(script, prefix, check=False)
+    with cleaning_up_first():
+        result = run_python(script, prefix, check=False)
     if not installed(prefix):
         raise StanError(
             f"Could not install CmdStan from conda-forge into {prefix}. That needs a network "
             "connection and 2 GB of free, writable disk (PYBSTAN_CACHE chooses the folder). "
+            "For a mirror of conda-forge, set PYBSTAN_CONDA_CHANNEL to its address. "
             f"Try again, or set CMDSTAN to the folder of a CmdStan of your own.\n{failure(result)}"
         )
 
@@ -61,7 +66,7 @@ async def _download(prefix: Path, downloads: Path) -> None:
     import rattler
 
     records = await rattler.solve(
-        ["conda-forge"],
+        [os.environ.get("PYBSTAN_CONDA_CHANNEL") or "conda-forge"],
         [REQUIREMENT],
         gateway=rattler.Gateway(cache_dir=downloads / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import subprocess
 import tempfile
 import threading
@@ -16,16 +17,20 @@ from typing import Any
 
 import numpy as np
 import orjson
-from cmdstanpy import CmdStanModel
+from cmdstanpy import CmdStanModel, _cleanup_tmpdir
 from cmdstanpy.utils import stancsv
 
 from pybstan.arrays import Array, StanData
 from pybstan.errors import StanError
+from pybstan.signals import last_steps, scratch_folder
 from pybstan.stan.process import cores, failure, run, stop
 from pybstan.threads import warnings_lock
 
+_CANNOT_WRITE = re.compile("iostream|basic_ios|No space left")
+"""What CmdStan says last when it cannot write its output."""
 _quiet = ContextVar("quiet", default=False)
 logging.getLogger("cmdstanpy").addFilter(lambda _: not _quiet.get())
+last_steps.append(_cleanup_tmpdir)
 _parse = stancsv.csv_bytes_list_to_numpy
 
 
@@ -117,24 +122,28 @@ class Program(CmdStanModel):
 
     def gradients(self, points: Array) -> tuple[Array, Array] | None:
         """The log density and its gradient at many points at once. None if Stan rejects one."""
-        (self.folder / "points.json").write_bytes(b'{"params_r":%s}' % _encode(points))
-        self._batch(["log_prob", "unconstrained_params=points.json"], ["out.csv"])
+        # z has no constraints. CmdStan 2.37 would scramble many points that came as JSON.
+        self._write_points("points.csv", points)
+        self._batch(["log_prob", "constrained_params=points.csv"], ["out.csv"])
         table = self._table("out.csv")[1]
         return (table[:, 0], table[:, 1:]) if len(table) == len(points) else None
 
     def generate(self, points: Array) -> Output:
         """The generated quantities at many points at once; NaN where Stan rejects one."""
         batches = np.array_split(points, max(1, min(self._cores, len(points) // 32)))
-        header = ",".join(f"z.{j + 1}" for j in range(points.shape[1])).encode()
         given, names = ([f"{x}{i}.csv" for i in range(len(batches))] for x in ("points", "out"))
         for name, batch in zip(given, batches, strict=True):
-            lines = _encode(batch)[2:-2].replace(b"],[", b"\n")
-            (self.folder / name).write_bytes(b"#\n%s\n%s\n" % (header, lines))
+            self._write_points(name, batch)
         files = [f"fitted_params={','.join(given)}", f"num_chains={len(given)}"]
         self._batch(["generate_quantities", *files], names)
         if len((found := self._read(names)).draw) != len(points):
             raise self._incomplete()
         return found
+
+    def _write_points(self, name: str, points: Array) -> None:
+        header = ",".join(f"z.{j + 1}" for j in range(points.shape[1])).encode()
+        lines = _encode(points)[2:-2].replace(b"],[", b"\n")
+        (self.folder / name).write_bytes(b"#\n%s\n%s\n" % (header, lines))
 
     def _call(self, method: Any, starts: Array, may_fail: bool = True, **options: Any) -> Any:
         """A cmdstanpy method's fit. With `may_fail`, its giving up returns None."""
@@ -184,6 +193,8 @@ class Program(CmdStanModel):
 
     def _check(self, method: str, ended: subprocess.CompletedProcess[str], may_fail: bool) -> None:
         """An algorithm that gives up exits with 1. A crash is always an error."""
+        if ended.returncode and _CANNOT_WRITE.search(ended.stdout[-2000:]):
+            raise self._incomplete()
         if ended.returncode and not (may_fail and ended.returncode == 1):
             raise StanError(f"Stan's {method} failed, so there is no result. {failure(ended)}")
 
@@ -210,12 +221,12 @@ class Program(CmdStanModel):
 def started(executable: Path) -> Iterator[Program]:
     """A program with a scratch folder of its own, which is removed afterwards."""
     try:
-        with tempfile.TemporaryDirectory(prefix="pybstan-") as folder:
-            yield Program(executable, Path(folder).resolve())
+        with scratch_folder() as folder:
+            yield Program(executable, folder)
     except OSError as error:
         raise StanError(
-            f"Could not write Stan's temporary files: {error}. Free some space, or set TMPDIR to "
-            "another folder."
+            f"Could not write Stan's temporary files in {tempfile.gettempdir()}: {error}. Free "
+            "some space, or set TMPDIR to another folder."
         ) from error
 
 

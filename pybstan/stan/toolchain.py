@@ -10,7 +10,7 @@ from pathlib import Path
 import platformdirs
 
 from pybstan.errors import StanError
-from pybstan.stan.install import install, installed
+from pybstan.stan.install import MARKER, install, installed
 
 MINIMUM = (2, 37, 0)
 
@@ -70,6 +70,8 @@ def find(announce: Callable[[str], None] = to_stderr) -> Toolchain:
             return found
     prefix = cache_dir() / "toolchain"
     try:
+        if (own := _inspect(prefix / "bin" / "cmdstan", "")) and own.version < MINIMUM:
+            (prefix / MARKER).unlink(missing_ok=True)
         if not installed(prefix):
             if os.environ.get("PYBSTAN_NO_INSTALL", "0") not in ("", "0"):
                 raise StanError(

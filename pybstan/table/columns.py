@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from pybstan import spellings
 from pybstan.arrays import Array
 from pybstan.errors import InputError, advice, listing, unknown
 from pybstan.table.text import reads_as
 
-ColumnType = Literal["number", "flag", "date", "label"]
+ColumnType = Literal["number", "flag", "date", "label", "end"]
+"""An "end" is a number that may be open: that of an interval-censored row."""
 
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
 _DATES = {"datetime64", "datetime", "date", "period"}
@@ -21,6 +23,14 @@ def rows_named(index: pd.Index, mask: Array) -> str:
     """Words for some rows, such as "3 of 240 rows (index 7, 52, 118)"."""
     name = index.name if isinstance(index.name, str) else "index"
     return f"{int(mask.sum()):,} of {len(index):,} rows ({name} {listing(index[mask])})"
+
+
+def refuse_rows(table: pd.DataFrame, name: object, bad: Array, problem: str, way_out: str) -> None:
+    """An error with the column, the bad rows and their values, if there are any."""
+    if bad.any():
+        values = listing([repr(value) for value in table[name][bad].drop_duplicates().tolist()])
+        where = f" in {rows_named(table.index, bad)}: {values}. "
+        raise InputError(f'Column "{name}" ' + problem + where + way_out)
 
 
 def as_frame(data: Any, argument: str = "data") -> pd.DataFrame:
@@ -43,7 +53,7 @@ def as_frame(data: Any, argument: str = "data") -> pd.DataFrame:
 def column_of(data: pd.DataFrame, name: str) -> pd.Series:
     places = [i for i, label in enumerate(data.columns) if str(label) == name]
     if not places:
-        error = unknown("column", name, data.columns)
+        error = unknown("column", name, data.columns, spellings.COLUMNS)
         error.column = name
         raise error
     if len(places) > 1:
@@ -117,13 +127,18 @@ def convert(column: pd.Series, kind: ColumnType) -> Any:
         return dates.dt.tz_localize(None).dt.as_unit("us").to_numpy()
     if found.startswith("timedelta"):
         return (pd.to_timedelta(column) / pd.Timedelta(days=1)).to_numpy()
+    if kind == "flag" and found not in (*_NUMBERS, "boolean"):
+        raise InputError(
+            f'Column "{column.name}" must be True or False, but holds '
+            f"{listing([repr(value) for value in column.unique()], 3)}. Convert it first."
+        )
     if found not in (*_NUMBERS, "boolean"):
         _refuse_text(column)
-    values = column.to_numpy(dtype=float)
+    values = column.to_numpy(dtype=float, na_value=np.nan)
     if kind == "flag" and (bad := ~np.isin(values, (0, 1))).any():
         raise InputError(
-            f'Column "{column.name}" must be True or False, as in the fitted rows, but is not in '
-            f"{rows_named(column.index, bad)}."
+            f'Column "{column.name}" must be True or False, or 1 or 0, but is not in '
+            f"{rows_named(column.index, bad)}: {listing(list(np.unique(values[bad])))}."
         )
     return values.astype(bool) if kind == "flag" else values
 
@@ -135,6 +150,8 @@ def checked_table(
     columns = {name: column_of(data, name) for name in types}
     keep = np.ones(len(data), bool)
     for name, column in columns.items():
+        if types[name] == "end":
+            continue
         bad = column.isna().to_numpy()
         if column.dtype.kind in "fO" and not isinstance(column.dtype, pd.StringDtype):
             bad = bad | column.isin([np.inf, -np.inf]).to_numpy()

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from pybstan.arrays import Array
-from pybstan.errors import InputError, advice, listing, spelled
+from pybstan.errors import advice, spelled
 from pybstan.families import FAMILIES
 from pybstan.families.base import Family, Kind, Observations
-from pybstan.table.columns import rows_named
+from pybstan.table.censoring import Censored, censoring_ends, end_names
+from pybstan.table.columns import refuse_rows
 
 Bound = float | str | None
+LARGE_COUNT = 50
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Measurement:
 
     bounds: tuple[Bound, Bound]
     weights: str | None
-    censored: str | None
+    censored: Censored
     resolution: float | str | None
 
     @property
@@ -35,13 +37,6 @@ def _per_row(value: Bound, table: pd.DataFrame, default: float) -> Array:
     return np.broadcast_to(default if value is None else value, len(table))
 
 
-def _refuse(table: pd.DataFrame, name: object, bad: Array, problem: str, way_out: str) -> None:
-    if bad.any():
-        values = listing([repr(value) for value in table[name][bad].drop_duplicates().tolist()])
-        where = f" in {rows_named(table.index, bad)}: {values}. "
-        raise InputError(f'Column "{name}" ' + problem + where + way_out)
-
-
 def row_bounds(spec: Measurement, table: pd.DataFrame) -> tuple[Array, Array]:
     """Each row's lower and upper bound; an open side is infinite."""
     lower, upper = _per_row(spec.bounds[0], table, -np.inf), _per_row(spec.bounds[1], table, np.inf)
@@ -49,7 +44,7 @@ def row_bounds(spec: Measurement, table: pd.DataFrame) -> tuple[Array, Array]:
         way_out = advice(
             "Correct these rows: {bounds} must have lower < upper.", bounds=spec.bounds
         )
-        _refuse(table, name, lower >= upper, "leaves no room between the bounds", way_out)
+        refuse_rows(table, name, lower >= upper, "leaves no room between the bounds", way_out)
     return lower, upper
 
 
@@ -58,43 +53,40 @@ def observe(spec: Measurement, family: Family, table: pd.DataFrame, name: str) -
     y = table[name].to_numpy(float)
     lower, upper = row_bounds(spec, table)
     weight = _per_row(spec.weights, table, 1.0)
-    _refuse(table, spec.weights, weight < 0, "is negative", "A weight is how often a row occurs.")
+    refuse_rows(
+        table, spec.weights, weight < 0, "is negative", "A weight is how often a row occurs."
+    )
     step = _per_row(spec.resolution, table, 0.0)
-    _refuse(table, spec.resolution, step < 0, "is negative", "Give y's step, or 0 for an exact y.")
-    left, right = _censoring(spec, table)
+    refuse_rows(
+        table, spec.resolution, step < 0, "is negative", "Give y's step, or 0 for an exact y."
+    )
+    low, high = censoring_ends(spec.censored, table, name)
+    censored = low < high
 
-    refuse, on_bound = partial(_refuse, table, name), (y == lower, y == upper)
+    refuse, on_bound = partial(refuse_rows, table, name), (y == lower, y == upper)
     outside = advice("is outside {bounds}", bounds=spec.bounds)
     refuse((y < lower) | (y > upper), outside, _way_inside(spec, y))
+    if isinstance(spec.censored, tuple):
+        for end, column in zip((low, high), end_names(name), strict=True):
+            beyond = np.isfinite(end) & ((end < lower) | (end > upper))
+            way_out = "Correct these values, or leave an open end empty."
+            refuse_rows(table, column, beyond, outside, way_out)
     problem = "is censored at a bound, where one tail has no probability,"
     way_out = "Enter the detection limit as y, or widen the bounds."
-    refuse((left | right) & (on_bound[0] | on_bound[1]), problem, way_out)
-    low = np.where(left, -np.inf, np.where(right, y, y - step / 2))
-    high = np.where(right, np.inf, np.where(left, y, y + step / 2))
+    refuse(censored & (on_bound[0] | on_bound[1]), problem, way_out)
+    low, high = np.where(censored, low, y - step / 2), np.where(censored, high, y + step / 2)
     way_out = advice("Remove {resolution}, or subtract a constant from y.")
     refuse((step > 0) & (low == high), "is too large for its resolution to show", way_out)
     kind = np.where(low < high, Kind.INTERVAL, Kind.EXACT)
     refused = [on_bound[i] & (low == high) & (family.on_bounds[i] == "nothing") for i in (0, 1)]
     if np.any(refused):
         problem = f'is on a bound of {spelled(spec.bounds)}, where family "{family.name}" has no'
-        way_out = _way_off_bound(family, [bool(side.any()) for side in on_bound])
+        way_out = _way_off_bound(spec, family, [bool(side.any()) for side in on_bound])
         refuse(refused[0] | refused[1], f"{problem} probability,", way_out)
     for side, code in enumerate((Kind.AT_LOWER, Kind.AT_UPPER)):
         if family.on_bounds[side] == "mass":
             kind[on_bound[side] & (low == high)] = code
     return Observations(y, lower, upper, low, high, kind, weight)
-
-
-def _censoring(spec: Measurement, table: pd.DataFrame) -> tuple[Array, Array]:
-    if spec.censored is None:
-        return np.zeros(len(table), bool), np.zeros(len(table), bool)
-    marks = table[spec.censored]
-    bad = ~marks.isin(("left", "right", "none")).to_numpy()
-    way_out = (
-        'Write "left" where the true value is at most y, "right" where it is above, or "none".'
-    )
-    _refuse(table, spec.censored, bad, "has unknown marks", way_out)
-    return (marks == "left").to_numpy(), (marks == "right").to_numpy()
 
 
 def _way_inside(spec: Measurement, y: Array) -> str:
@@ -104,14 +96,35 @@ def _way_inside(spec: Measurement, y: Array) -> str:
     return advice("Correct these values, or pass y's true limits as {bounds:(lower, upper)}.")
 
 
-def _way_off_bound(family: Family, hit: list[bool]) -> str:
+def _way_off_bound(spec: Measurement, family: Family, hit: list[bool]) -> str:
     first: str = advice("If y can truly be that low, lower the floor or remove {bounds}.")
     if family.bounds == "range":
         fitting = (f for f in FAMILIES.values() if [on == "mass" for on in f.on_bounds] == hit)
         best, *others = (other.name for other in fitting)
         first = advice("If they are a true mass on the bound, use {family}", family=best)
         first += "".join(f' or "{other}"' for other in others) + "."
-    return first + advice(
-        " If y was rounded, give its step as {resolution}. If a sensor was at its limit, mark the "
-        "rows with {censored} and widen the bounds."
-    )
+    return first + if_on_a_limit(spec, " and widen the bounds")
+
+
+def if_on_a_limit(spec: Measurement, also: str = "") -> str:
+    """The ways to say that some values are not exact, as far as the model does not yet."""
+    rounded = ""
+    if spec.resolution is None:
+        rounded = advice(" If y was rounded, give its step as {resolution}.")
+    how = advice("with {censored}") if spec.censored is None else "as censored too"
+    return rounded + " If a sensor was at its limit, mark these rows " + how + f"{also}."
+
+
+def weight_notes(name: str | None, weight: Array) -> list[str]:
+    """Weights that look like a survey's: fractions that do not average 1, or large counts."""
+    weight = weight[weight > 0]
+    counts = not (weight % 1).any()
+    if name is None or not len(weight) or weight.mean() < (LARGE_COUNT if counts else 1.5):
+        return []
+    return [
+        f'The weights in "{name}" count repeats, so the fit takes its {len(weight):,} rows for '
+        f"{weight.sum():,.0f} observations, and its intervals are {np.sqrt(weight.mean()):.3g} "
+        "times narrower than that many rows would give. If these are survey weights, multiply "
+        f"them by {weight.sum() / (weight @ weight):.3g}, so that they sum to Kish's effective "
+        "sample size."
+    ]

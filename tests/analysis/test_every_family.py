@@ -65,7 +65,11 @@ def test_probability_quantile_and_capability(case, idata, law):
 def test_simulations_follow_each_draws_law(case, fit_of):
     idata = fit_of(case.family)
     found = pb.simulate(idata, NEW)
-    assert found.dims == ("chain", "draw", "row") and list(found["row"].values) == list(NEW.index)
+    assert found.dims == ("chain", "draw", "row") and list(found["row"].values) == [
+        "c",
+        "a",
+        "a (2)",
+    ]
     y, law = found.values.reshape(-1, 3), law_of(case.family, idata, NEW["x"])
     place = law.below(y) + np.random.default_rng(0).random(y.shape) * law.mass(y)
     assert stats.kstest(place.ravel(), "uniform").pvalue > 1e-4
@@ -142,7 +146,9 @@ def test_nothing_leaves_the_support_far_from_the_data(case, idata):
         pb.quantile(idata, far, q=1e-9, predictive=True),
         pb.quantile(idata, far, return_period=1e9, predictive=True),
     ):
-        assert ((found.values >= low) & (found.values <= high)).all()
+        assert found["extrapolated"].all()
+        values = found.values if found.ndim == 3 else found.drop(columns="extrapolated").values
+        assert ((values >= low) & (values <= high)).all()
     assert not pb.capability(idata, far, lsl=5, usl=20).isna().any(axis=None)
 
 

@@ -64,11 +64,12 @@ def test_averaging_a_normal_over_groups_adds_the_variances(normal):
 def test_a_known_group_uses_its_effect_and_a_new_one_shares_a_drawn_one(normal):
     new = pd.DataFrame({"x": 0.0, "t": [1, 1, np.e, 1], "g": [3.0, "new", "new", "other"]})
     found = pb.predict(normal, new)
+    assert list(found.pop("new_group")) == [False, True, True, True]
     known = flat(normal, "mu_coef")[:, :1] + flat(normal, "mu_g_effect")[:, 3, :1]
     assert_allclose(found.iloc[:1, :3], interval(known))
     assert_allclose(found.iloc[2] - found.iloc[1], 1)
     assert found["mean"][3] != found["mean"][1]
-    assert_allclose(pb.predict(normal, new[2:3]), found[2:3])
+    assert_allclose(pb.predict(normal, new[2:3]).iloc[:, :5], found[2:3])
     y = pb.simulate(normal, new).values.reshape(-1, 4)
     assert np.corrcoef(y[:, 1], y[:, 2])[0, 1] > 0.99
     slopes = flat(normal, "mu_coef")[:, 1] + flat(normal, "mu_g_effect")[:, :, 1].mean(axis=1)

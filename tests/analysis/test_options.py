@@ -17,7 +17,7 @@ from tests.analysis.reference import NEW, flat, interval, law_of, thin
         ("summary", {"hdi": 0.9}, "Unknown option of summary"),
         ("predict", {"prob": 95}, "between 0 and 1"),
         ("predict", {"groups": "mean"}, "average, typical"),
-        ("predict", {"new": {"z": [1]}}, 'Unknown column "x"'),
+        ("predict", {"new": {"z": [1]}}, 'new rows lack the column "x"'),
         ("predict", {"new": {"x": [np.nan]}}, "missing"),
         ("probability", {}, "Give a limit"),
         ("probability", {"below": 30, "above": 20}, "swap them"),

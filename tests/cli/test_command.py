@@ -286,11 +286,13 @@ def started(tmp_path, *argv):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: [
+            signal.signal(s, signal.SIG_DFL) for s in (signal.SIGINT, signal.SIGHUP)
+        ],
     )
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_leaves_no_process_and_no_file(run, tmp_path, stop):
     command = started(tmp_path, *FIT, "--warmup", "1000000", "--no-progress", "--out", "new.nc")
     while not list((tmp_path / "scratch").glob("*/beta-_1.csv")):

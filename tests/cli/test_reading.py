@@ -7,13 +7,16 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import xlwt
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from odf import opendocument
+from odf import table as odf_table
 
 from pybstan import InputError
-from pybstan.cli import files
 from pybstan.cli.arguments import parser
-from pybstan.cli.table import table_to_fit
+from pybstan.cli.reading import options as files
+from pybstan.cli.reading.table import table_to_fit
 from pybstan.model.spec import checked_spec
 
 CLEAN = {"y": [0.5, 0.25], "x": [1234.5, -2.0]}
@@ -40,6 +43,18 @@ def read(tmp_path):
         "\ufeff\n\ny,x\n\n0.5,1234.5\n  \n,\n0.25,-2\n,\n",
         "y , x,\r0.5, +1.2345E+03,\r.25 , −2.,\r",
         'y,x,a,a,\n0.5,1234.5,"1,2\n3",01/02/03,5%\n0.25,-2,,#REF!,\0\n',
+        "y;x\n0.5;1234.5\n0.25;-2\n",
+        "y\tx\n0.5\t1234.5\n0.25\t-2\n",
+        "y|x|a, b\n0.5|1234.5|c\n0.25|-2|d\n",
+        "sep=;\ny;x\n0,5;1234,5\n0,25;-2\n",
+        "y;x;T, °C\n0,5;1.234,5;1\n0,25;-2;2\n",
+        'y,x\n0.5,"1,234.5"\n0.25,-2\n',
+        'y,x\n"0,5","1\u00a0234,5"\n"0,25",-2\n',
+        "Report of y against x\n\ny,x\n0.5,1234.5\n0.25,-2\n",
+        "Report,,\nresponse,y,\nsite,x,\ny,x,z\n0.5,1234.5,\n0.25,-2,\n",
+        'Plant 2, "north\nY ;X\n0.5;1234.5\n0.25;-2\n',
+        "y,x\nshare,m3/s\n0.5,1234.5\n0.25,-2\n",
+        "n,y,x\na,0.5,1234.5\nb,0.25,-2\nTotal,0.75,1232.5\n",
     ],
 )
 def test_harmless_differences_need_no_flag(read, content):
@@ -49,24 +64,9 @@ def test_harmless_differences_need_no_flag(read, content):
 @pytest.mark.parametrize(
     ("content", "cause", "flags"),
     [
-        ("y;x\n0.5;1234.5\n0.25;-2\n", '--sep ";"', ["--sep", ";"]),
-        ("y\tx\n0.5\t1234.5\n0.25\t-2\n", "--sep tab", ["--sep", "tab"]),
-        ("y;x\n0,5;1234,5\n0,25;-2\n", "--decimal ,", ["--sep", ";", "--decimal", ","]),
-        ('y,x\n0.5,"1,234.5"\n0.25,-2\n', '--thousands ","', ["--thousands", ","]),
-        (
-            'y,x\n"0,5","1\u00a0234,5"\n"0,25",-2\n',
-            '--decimal ","',
-            ["--decimal", ",", "--thousands", " "],
-        ),
-        ("Report\n\ny,x\n0.5,1234.5\n0.25,-2\n", "--skip-rows", ["--skip-rows", "1"]),
-        ("Report,\ny,x\n0.5,1234.5\n0.25,-2\n", "--skip-rows", ["--skip-rows", "1"]),
-        ("y,x\nshare,kg\n0.5,1234.5\n0.25,-2\n", "--skip-line 2", ["--skip-line", "2"]),
         ("y,x\n0.5,1234.5\n0.25,-2\nSource: us\n", "--skip-line 4", ["--skip-line", "4"]),
-        (
-            "n,y,x\na,0.5,1234.5\nb,0.25,-2\nTotal,0.75,1232.5\n",
-            "--skip-line 4",
-            ["--skip-line", "4"],
-        ),
+        ("n,y,x\na,0.5,1234.5\nb,0.25,-2\nTotal,0.3,1\n", "--skip-line 4", ["--skip-line", "4"]),
+        ("y:x\n0.5:1234.5\n0.25:-2\n", "--sep", ["--sep", ":"]),
         ("y,x\n50%,1234.5\n25 %,-2\n", "--percent share", ["--percent", "share"]),
         ("y,x\n0.5,1234.5\n0.25,-2\n".encode("utf-16"), "utf-16", ["--encoding", "utf-16"]),
         ("y,x,é\n0.5,1234.5,\n0.25,-2,\n".encode("cp1252"), "cp1252", ["--encoding", "cp1252"]),
@@ -86,7 +86,11 @@ def test_the_message_names_the_flag_that_gives_the_clean_table(read, content, ca
         ("y,x,z\n0.5,3,1\n0.2,4\n", [], "fewer on line 3"),
         ("y,x,x\n0.5,3,1\n0.2,4,2\n", [], '2 columns named "x"'),
         ('y,x\n0.5,"3\n0.2,4\n', [], "quotes"),
-        ("Y,x\n0.5,1\n", [], 'case counts: write "Y"'),
+        ("y,X,x \n0.5,1,2\n", ["--factor", "x."], 'Unknown column "x."'),
+        ("Title\ny,z\n0.5,1\n", [], 'Unknown column "x".*from: y, z'),
+        ("y,x\nn.d.,1\n0.2,2\n0.3,3\n0.4,4\n", [], 'line 2.*"n.d."'),
+        ('y,x\n0.5,1.5\n0.2,"2,5"\n', [], "not a number"),
+        ('y,x\n1,"1,120"\n2,963\n', [], "--decimal"),
         ("", [], "empty"),
         ("y,x\n", [], "no rows"),
         ("y,x\n0.5,1\n0.2,2\n0.3,about 3\n", [], r'line 4.*"about 3"'),
@@ -96,11 +100,14 @@ def test_the_message_names_the_flag_that_gives_the_clean_table(read, content, ca
         ("y,x\n0.5,1_000\n0.2,3\n", [], "not a number"),
         ("y,x\n0.5,1\x002\n0.2,3\n0.2,4\n", [], "not a number"),
         ('y,x\n0.5,"1,5"\n0.2,3\n', ["--thousands", ","], "not a number"),
-        ("y;x\n1;1.120\n2;963\n", ["--sep", ";"], "may mark thousands"),
+        ("y;x\n1;1.120\n2;963\n", [], "may mark thousands"),
         ("y,x\n0.5,5%\n0.2,0.3\n", ["--percent", "share"], "lacks the %"),
         ("y,x\n0.5,01\n0.2,02\n", [], "--factor.*--number"),
         ("y,x\n0.5,01/02/2024\n0.2,03/02/2024\n", [], "--date-format"),
-        ("y,x\n0.5,1 Feb 2024\n0.2,3 Feb 2024\n", [], "--date-format"),
+        ("y,x\n0.5,13/02/2024\n0.2,02/14/2024\n", [], "another order"),
+        ("y,x\n0.5,13/02/24\n0.2,14/02/24\n", [], "day and year are ambiguous"),
+        ("y,x\n0.5,04-Jan-65\n0.2,04-Jan-20\n", [], "no century"),
+        ("y,x\n0.5,13.01.2026\n0.2,31.02.2026\n0.2,14.02.2026\n", [], "not valid.*line 3"),
         ("y,x\n0.5,2024-02-30\n0.2,2024-02-03\n", [], "line 2"),
         ("y,x\n0.5,1\n", ["--encoding", "nonsense"], "--encoding"),
         ("y,x\n0.5,1\n", ["--factor", "z"], 'Unknown column "z"'),
@@ -139,6 +146,50 @@ def test_dates(read):
     assert list(read(content, "--date-format", "%d/%m/%Y %H")["x"]) == expected
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%d %b %Y",
+        "%d.%m.%Y",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%Y/%m/%d",
+        "%B %d, %Y",
+        "%d-%b-%y",
+        "%d.%m.%y",
+    ],
+)
+@pytest.mark.parametrize("time", ["", " %H:%M", " %I:%M:%S %p"])
+def test_dates_whose_order_the_file_settles_need_no_flag(read, form, time):
+    days = pd.date_range("2026-01-02", periods=30, freq="37h" if time else "2D")
+    content = "y;x\n" + "".join(f"0.5;{day}\n" for day in days.strftime(form + time))
+    assert list(read(content + "0.5;2026-03-04\n")["x"]) == [*days, pd.Timestamp("2026-03-04")]
+
+
+def test_day_numbers_under_the_name_of_a_date_ask_for_a_flag(read):
+    content, options = "y,date\n0.5,46026\n0.2,46027.5\n", {"formula": "y ~ date"}
+    with pytest.raises(InputError, match="--date-format serial.*--number"):
+        read(content, **options)
+    found = read(content, "--date-format", "serial", **options)["date"]
+    assert list(found) == [pd.Timestamp("2026-01-04"), pd.Timestamp("2026-01-05 12:00")]
+    assert read(content, "--number", "date", **options)["date"].iloc[0] == 46026
+
+
+def test_another_column_settles_the_decimal_mark(read):
+    assert list(read("y;x\n0,5;1.120\n0,2;963\n")["x"]) == [1120, 963]
+    assert list(read("y;x\n0.5;1.120\n0.2;963\n")["x"]) == [1.12, 963]
+    assert list(read("y,x\n1,1.120\n2,963\n")["x"]) == [1.12, 963]
+
+
+def test_misspelt_labels_and_measured_groups_need_factor(read):
+    content = "y,g\n0.1,North\n0.2,north\n0.3,North\n"
+    measured = "y,g\n" + "".join(f"0.5,{i / 7}\n" for i in range(30))
+    for text, formula in ((content, "y ~ g"), (content, "y ~ ."), (measured, "y ~ (1 | g)")):
+        with pytest.raises(InputError, match='--factor "g"'):
+            read(text, formula=formula)
+        assert read(text, "--factor", "g", formula=formula)["g"].nunique() > 1
+
+
 @settings(derandomize=True, max_examples=20, deadline=None)
 @given(st.lists(st.floats(allow_nan=False), min_size=1), st.sampled_from(".,"))
 def test_floats_round_trip_exactly(tmp_path_factory, values, mark):
@@ -169,9 +220,52 @@ def test_workbook(tmp_path, capsys):
     assert list(table.index) == [4, 6]
     with pytest.raises(InputError, match="Choose from: Sheet, data"):
         read_file(path, "--sheet", "other")
-    with pytest.raises(InputError, match="no rows"):
+    assert read_file(path, formula="y ~ x + (1 | g)").equals(table)
+    assert 'sheet "data". --sheet can name: Sheet' in capsys.readouterr().err
+
+
+def write_xlsx(path, rows, form):
+    workbook(path, rows)
+    book = openpyxl.load_workbook(path)
+    for (cell,) in book["data"]["B3:B4"]:
+        cell.number_format = form
+    book.save(path)
+
+
+def write_xls(path, rows, form):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("data")
+    for i, row in enumerate(rows):
+        for j, value in enumerate(row):
+            sheet.write(i, j, value, xlwt.easyxf(num_format_str=form if j == 1 else "General"))
+    book.save(path)
+
+
+def write_ods(path, rows, form):
+    book, sheet = opendocument.OpenDocumentSpreadsheet(), odf_table.Table(name="data")
+    for row in rows:
+        sheet.addElement(line := odf_table.TableRow())
+        for j, value in enumerate(row):
+            kind = "percentage" if j == 1 and form == "0.00%" else "float"
+            text = {"valuetype": "string", "stringvalue": value}
+            own = text if isinstance(value, str) else {"valuetype": kind, "value": value}
+            line.addElement(odf_table.TableCell(**own))
+    book.spreadsheet.addElement(sheet)
+    book.save(str(path))
+
+
+@pytest.mark.parametrize("write", [write_xlsx, write_xls, write_ods])
+def test_cells_that_show_a_percentage_are_read_as_they_are_in_a_csv(write, tmp_path):
+    path = tmp_path / f"t.{write.__name__.removeprefix('write_')}"
+    rows = [["Title"], ["x", "y"], [1.125, 0.0304], [2, 0.07]]
+    write(path, rows, "0.00%")
+    with pytest.raises(InputError, match='has a % sign.*line 3, 4.*"3.04%".*--percent'):
         read_file(path)
-    assert "--sheet can name: data" in capsys.readouterr().err
+    table = read_file(path, "--percent", "number")
+    assert table.to_dict("list") == {"x": [1.125, 2], "y": [3.04, 7]}
+    np.testing.assert_allclose(read_file(path, "--percent", "share")["y"], [0.0304, 0.07])
+    write(path, rows, '0.00"%"')
+    assert list(read_file(path)["y"]) == [0.0304, 0.07]
 
 
 def test_parquet_keeps_its_types(tmp_path):

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import matplotlib
 import numpy as np
@@ -15,6 +16,7 @@ from scipy import stats
 from scipy.special import expit
 
 import pybstan as pb
+from pybstan.plots.return_periods import ranks_from_top
 from pybstan.plots.style import plain
 from pybstan.plots.subsets import thinned, written_out
 from pybstan.results.fitted import open_fit
@@ -114,6 +116,31 @@ def test_return_levels_and_plotting_positions_of_a_uniform(fit_of):
     levels = [np.median(lower + q * (upper - lower)) for q in (0.5, 0.9)]
     assert drawn(figure, "return level").get_ydata() == pytest.approx(levels, abs=0.005)
     assert drawn(figure, "data").get_xydata()[0] == pytest.approx([201, y.max()])
+
+
+def test_historical_years_under_a_threshold_lengthen_the_record():
+    gauged = np.random.default_rng(1).lognormal(5, 0.4, 40).clip(None, 390)
+    y = np.r_[gauged, 450, 700, [400] * 98, 900]
+    data = pd.DataFrame({"y": y, "under": y == 400, "over": y == 900})
+    options = {"family": "ln3", "seed": 1, "progress": False}
+    idata = pb.fit("y ~ 1", data[:-1], censored={"under": "left"}, **options)
+    period, level = drawn(pb.plots.return_levels(idata), "data").get_data()
+    assert list(level) == sorted([*gauged, 450, 700], reverse=True)
+    # Two of 140 years pass the threshold, and the gauged ones share the other 138 evenly.
+    assert period == pytest.approx(141 / np.r_[1, 2, 2 + np.arange(1, 41) * 138 / 40])
+    idata = pb.fit("y ~ 1", data, censored={"under": "left", "over": "right"}, **options)
+    assert drawn(pb.plots.return_levels(idata), "data").get_xdata()[0] == pytest.approx(142 / 2)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_ranks_under_censoring_on_one_side_are_kaplan_and_meiers(sign):
+    y, limit = np.random.default_rng(1).normal(size=(2, 200))
+    seen, hidden = np.minimum(y, limit), limit < y
+    ends = np.sort([sign * seen, sign * np.where(hidden, np.inf, seen)], axis=0)
+    value, rank = ranks_from_top(SimpleNamespace(y=sign * seen, low=ends[0], high=ends[1]))
+    fitted = stats.ecdf(stats.CensoredData.right_censored(seen, hidden))
+    reached = fitted.sf.evaluate(value - 1e-9) if sign > 0 else fitted.cdf.evaluate(-value)
+    assert rank == pytest.approx(200 * reached, rel=1e-5)
 
 
 def test_the_prior_curve_is_the_stated_density():

@@ -15,7 +15,6 @@ from pybstan.results.record import FORMAT_VERSION
 from tests.cases import CASES
 
 SHORT = {"draws": 40, "chains": 2, "seed": 1, "progress": False}
-LABELS = ["North press", "north press", "IBM", "IBM ", "NA", "01", "e\u0301", "é"]
 
 
 def table(family, rows=64, seed=1):
@@ -27,7 +26,6 @@ def table(family, rows=64, seed=1):
             z=rng.normal(size=rows),
             f=rng.random(rows) < 0.5,
             k=np.arange(rows) % 3,
-            label=np.resize(LABELS, rows),
             w=1.0 + np.arange(rows) % 2,
         )
     )
@@ -42,6 +40,12 @@ def censored():
     data = table("truncated_t")
     data = data.assign(c=np.where(data.y > 5, "right", "none"), y=data.y.clip(upper=5).round(1))
     return fitted("truncated_t", "y ~ x", data, censored="c", resolution=0.1, weights="w")
+
+
+def intervals():
+    data = table("beta")
+    data = data.assign(low=np.floor(data.y).where(data.k > 0), high=np.ceil(data.y))
+    return fitted("beta", "y ~ x", data.drop(columns="y"), censored=("low", "high"))
 
 
 def updated(family, formula, forget, rows, **options):
@@ -59,12 +63,11 @@ FITS = {
     "forgetting_edges": lambda: updated("uniform", "y ~ 1", 0.9, 100),
     "reweighted": lambda: updated("beta", "y ~ x", 1, 2, draws=400),
     "stated": lambda: fitted("ln3", "y ~ x + z", priors=STATED, method="gibbs"),
-    "labels": lambda: fitted("zero_one_inflated_beta", ["y ~ label", "theta ~ (1 | label)"]),
-    "precedence": lambda: fitted("ordered_beta", "y ~ I(x > 0 & f) + I(k == 1 | f)"),
-    "kept_intercept": lambda: fitted("beta_rectangular", "y ~ z + (x - 1)"),
-    "kept_intercept_power": lambda: fitted("triangular", "y ~ (x + z - 1)^2"),
-    "bare_bar": lambda: fitted("beta", "y ~ x + 1|g"),
-    "measured_groups": lambda: fitted("beta", "y ~ (f | z)", table("beta", 24)),
+    "cells": lambda: fitted(
+        "beta", 'y ~ C(g, ref="g1") * f', table("beta").query("g != 'g2' or f")
+    ),
+    "ends": intervals,
+    "flags": lambda: fitted("ln3", "y ~ I(x > 0 & z < 1) + (z - 1)", censored={"f": "right"}),
 }
 
 
@@ -84,7 +87,7 @@ def main():
         path = Path(__file__).with_name(f"version{FORMAT_VERSION}_{name}.nc")
         if not path.exists():
             idata = FITS[name]()
-            new = table("beta", 8, 3).drop(columns="y").to_dict("list")
+            new = table("beta", 8, 3).query("g != 'g2'").drop(columns="y").to_dict("list")
             predicted = pb.predict(idata, new)[["mean", "mean_lower", "mean_upper"]]
             expected = {"new": new, "predicted": predicted.to_numpy().tolist(), **recorded(idata)}
             pb.save(idata, path)

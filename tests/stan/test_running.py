@@ -9,6 +9,7 @@ import tempfile
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -18,6 +19,12 @@ from cmdstanpy import CmdStanModel
 from threadpoolctl import threadpool_info
 
 import pybstan as pb
+from pybstan.engine.layout import lay_out
+from pybstan.engine.target import open_target
+from pybstan.model.definition import define
+from pybstan.model.model import prepare
+from pybstan.model.spec import checked_spec
+from pybstan.progress import progress_bar
 from pybstan.stan import cache, program
 from tests.cases import CASES
 from tests.stan.test_process import ends
@@ -26,6 +33,7 @@ DATA = CASES["beta"].simulate(40, 1)
 LONG_FIT = """
 import signal, pybstan as pb
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits none.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 pb.fit("food_share ~ income", pb.datasets.load("engel"), draws=300_000, progress=False)
 """
 
@@ -94,11 +102,29 @@ def test_ctrl_c_leaves_no_process_and_no_file(scratch):
     assert list(scratch.iterdir()) == []
 
 
-def test_sigterm_leaves_no_process(scratch):
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_still_ends_python_but_leaves_no_process_and_no_file(scratch, stop):
     python, sampler = sampling()
-    python.terminate()
+    python.send_signal(stop)
     python.communicate(timeout=30)
-    assert ends(sampler.pid)
+    assert python.returncode == -stop and ends(sampler.pid)
+    assert list(scratch.iterdir()) == []
+
+
+def test_the_users_own_signal_handlers_stay(scratch):
+    before = signal.signal(signal.SIGHUP, print), signal.getsignal(signal.SIGTERM)
+    fit()
+    assert signal.signal(signal.SIGHUP, before[0]) is print
+    assert signal.getsignal(signal.SIGTERM) == before[1]
+
+
+def test_gradients_belong_to_their_own_points():
+    layout = lay_out(define(prepare(checked_spec("y ~ x", bounds=(10, 50)), DATA)))
+    points = np.random.default_rng(1).normal(size=(5, 3))
+    with progress_bar(False) as bar, open_target(layout, bar) as target:
+        together = np.column_stack(target.program.gradients(points))
+        alone = [np.column_stack(target.program.gradients(point[None])) for point in points]
+    np.testing.assert_array_equal(together, np.vstack(alone))
 
 
 @pytest.mark.parametrize(
@@ -138,3 +164,20 @@ def test_output_that_a_full_disk_cut_short_is_an_error(scratch, monkeypatch, who
     monkeypatch.setattr(program, "run", run_then_cut)
     with pytest.raises(pb.StanError, match="may be full"):
         fit()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_disk_that_fills_during_sampling_is_named(scratch, monkeypatch):
+    def run_on_a_full_disk(command, **options):
+        if "method=sample" in command:
+            (options["cwd"] / "beta-_2.csv").symlink_to("/dev/full")
+        try:
+            return run(command, **options)
+        finally:
+            (options["cwd"] / "beta-_2.csv").unlink(missing_ok=True)
+
+    run = program.run
+    monkeypatch.setattr(program, "run", run_on_a_full_disk)
+    with pytest.raises(pb.StanError, match=f"{scratch} may be full.*TMPDIR"):
+        fit()
+    assert list(scratch.iterdir()) == []

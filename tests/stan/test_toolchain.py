@@ -16,6 +16,7 @@ class VirtualPackage:
 Gateway = dict
 
 async def solve(channels, specs, **options):
+    pathlib.Path(os.environ["HOME"], "asked").write_text(f"{channels} {specs}")
     if os.environ.get("FAULT") == "offline":
         raise ConnectionError("network is unreachable")
 
@@ -96,6 +97,21 @@ def test_installs_once_and_says_so_inside_an_event_loop():
     assert len(said) == 1
     assert "Installing" in said[0]
     assert not list(cache_dir().rglob("specs"))
+
+
+def test_a_tested_version_is_installed_from_the_chosen_channel(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYBSTAN_CONDA_CHANNEL", (tmp_path / "mirror").as_uri())
+    find()
+    expected = f"['{(tmp_path / 'mirror').as_uri()}'] ['cmdstan >=2.37,<2.40']"
+    assert (tmp_path / "asked").read_text() == expected
+
+
+def test_an_old_cmdstan_that_was_not_named_is_passed_over(tmp_path, monkeypatch):
+    cmdstan(tmp_path / ".cmdstan/cmdstan-2.36.0", "2.36.0")
+    cmdstan(tmp_path / "env/bin/cmdstan", "2.36.0")
+    monkeypatch.setenv("CONDA_PREFIX", str(tmp_path / "env"))
+    (find().path / "makefile").write_text("CMDSTAN_VERSION := 2.36.0")
+    assert (find().origin, find().version) == ("installed by pybstan", (2, 39, 0))
 
 
 def test_two_callers_share_one_install():

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pybstan import spellings
 from pybstan.arrays import Array
 from pybstan.errors import InputError, unknown
 from pybstan.rounding import to_scale
@@ -101,7 +102,7 @@ def parse_prior(text: object, label: str) -> Prior:
         raise InputError(f'The prior for "{label}" must read like "normal(0, 1)", not {text!r}.')
     name = match[1]
     if name not in _ARGUMENTS:
-        raise unknown(f'prior for "{label}":', name, _ARGUMENTS)
+        raise unknown(f'prior for "{label}":', name, _ARGUMENTS, spellings.PRIORS)
     wanted = _ARGUMENTS[name].split()
     usage = f'The prior for "{label}" is "{text}", but {name}({", ".join(wanted).lower()}) needs'
     try:

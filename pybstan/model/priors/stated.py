@@ -1,9 +1,10 @@
 """Which of the user's priors goes with which label."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from pybstan import spellings
 from pybstan.errors import InputError, advice, listing, unknown
 from pybstan.families.links import Scale
 from pybstan.model.model import Model
@@ -21,15 +22,31 @@ def prior_keys(terms: Sequence[Term]) -> dict[str, list[str]]:
     return dict(sorted(keys.items(), key=lambda item: item[1] == [item[0]]))
 
 
+def _plain(key: str) -> str:
+    return key.replace(" ", "").replace('"', "'").replace("^", "**")
+
+
+def _unknown_label(key: str, valid: Iterable[str]) -> InputError:
+    """brms writes b_x and sd_g__Intercept, and Bambi x and 1|g."""
+    known, ours = spellings.PRIOR_LABELS, f"_coef[{key.removeprefix('b_')}]"
+    kind = "sd" if "|" in key else key.partition("_")[0]
+    if any(label.endswith(ours) for label in valid):
+        kind = "b"
+    elsewhere = known | (
+        {key: known[kind]} if kind in known and key.casefold() not in known else {}
+    )
+    return unknown(advice("label in {priors}:"), key, valid, elsewhere)
+
+
 def stated_priors(model: Model, terms: Sequence[Term]) -> dict[str, Prior]:
     """The stated prior of each label that has one."""
     valid = prior_keys(terms)
-    unspaced = {key.replace(" ", ""): key for key in valid}
+    plain = {_plain(key): key for key in valid}
     given, correlations = {}, [t.correlation for t in terms if isinstance(t, GroupEffects)]
     for key, text in model.spec.priors.items():
-        found = key if key in valid else unspaced.get(key.replace(" ", ""))
+        found = key if key in valid else plain.get(_plain(key))
         if found is None:
-            raise unknown(advice("label in {priors}:"), key, valid)
+            raise _unknown_label(key, valid)
         given[found] = parse_prior(text, key)
         if (given[found].name == "lkj") != (found in correlations):
             raise InputError(

@@ -1,12 +1,14 @@
 """What every kind of term answers for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from pybstan.arrays import Array
 from pybstan.families.base import Parameter
+from pybstan.formula import algebra
 from pybstan.formula.design import INTERCEPT
+from pybstan.formula.expressions import factor_column
 from pybstan.model.least_squares import RoughFit
 from pybstan.model.model import Model, Part, Rows
 from pybstan.model.posterior import Posterior
@@ -41,7 +43,10 @@ class Term:
     def prior_keys(self) -> dict[str, list[str]]:
         """The keys that `priors=` takes, with the labels that each stands for."""
         slopes = [x for x in self.labels if x not in (self.name, f"{self.variable}[{INTERCEPT}]")]
-        return ({self.variable: slopes} if slopes else {}) | {x: [x] for x in self.labels}
+        keys = {self.variable: slopes} if slopes else {}
+        if design := self.model.designs.get(self.name):
+            keys |= term_keys(self.variable, design.terms, self.labels)
+        return keys | {x: [x] for x in self.labels}
 
     def default_priors(self, rough: RoughFit, factor: PriorFactor | None) -> list[PriorInForce]:
         """One for each label, scaled to the reference rows."""
@@ -67,3 +72,16 @@ class Term:
         pairs = zip(self.labels, design.columns, strict=True)
         summands = [label + f" * {column}" * (column != INTERCEPT) for label, column in pairs]
         return summands + [offset.label for offset in self.model.formulas[self.name].offsets], []
+
+
+def term_keys(
+    variable: str, terms: Sequence[algebra.Term], labels: Sequence[str]
+) -> dict[str, list[str]]:
+    """The keys, such as ``mu_coef[g]``, that stand for all the columns of a formula's term."""
+    keys: dict[str, list[str]] = {}
+    for term, label in zip(terms, labels, strict=True):
+        written = ":".join(v.label for v in term)
+        bare = ":".join(factor_column(v.node) or v.label for v in term)
+        for name in filter(None, dict.fromkeys([written, bare])):
+            keys.setdefault(f"{variable}[{name}]", []).append(label)
+    return {key: own for key, own in keys.items() if key not in labels}

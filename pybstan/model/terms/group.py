@@ -19,7 +19,7 @@ from pybstan.model.posterior import Posterior, storable
 from pybstan.model.priors.distributions import Prior, student
 from pybstan.model.priors.in_force import AT_MEANS, PriorFactor, PriorInForce, in_force
 from pybstan.model.readable import Readable, literal
-from pybstan.model.terms.base import Term
+from pybstan.model.terms.base import Term, term_keys
 from pybstan.model.terms.threshold import ridge_columns
 
 
@@ -58,7 +58,9 @@ class GroupEffects(Term):
 
     def prior_keys(self) -> dict[str, list[str]]:
         single = filter(None, [*self.labels, self.correlation])
-        return {f"{self.name}_{self.by}_sd": self.labels} | {label: [label] for label in single}
+        sd = f"{self.name}_{self.by}_sd"
+        wide = {sd: self.labels} | term_keys(sd, self.design.terms, self.labels)
+        return wide | {label: [label] for label in single}
 
     @cached_property
     def standardised(self) -> GroupColumns:
@@ -128,8 +130,9 @@ class GroupEffects(Term):
         if not rows.grouped:
             return np.zeros(1)
         design = rows.designs[self.name].groups[self.index]
+        assert design.levels is not None
         present, of_row = np.unique(design.codes[part], return_inverse=True)
-        labels = np.array(design.level_names, object)[present]
+        labels = design.levels.categories[present]
         known = posterior.posterior.indexes[f"{self.prefix}_level"].get_indexer(labels)
         effects = posterior.draws[f"{self.prefix}_effect"][:, known]
         if (known < 0).any():

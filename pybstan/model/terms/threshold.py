@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from pybstan.arrays import Array, weighted_median, weighted_sd
-from pybstan.errors import InputError, advice, listing
+from pybstan.errors import InputError, listing
 from pybstan.families.base import Kind, Observations
 from pybstan.families.censoring import uncensored
 from pybstan.model.least_squares import RoughFit
@@ -20,15 +20,12 @@ from pybstan.model.priors.in_force import Follows, PriorFactor, PriorInForce, in
 from pybstan.model.readable import Readable
 from pybstan.model.terms.base import Term
 from pybstan.rounding import to_scale
+from pybstan.table.response import if_on_a_limit
 
 FEW_ROWS = 5
 """A level with fewer rows says too little about its own sd."""
 LEAST_GAP = 1e-3
 """Under a repeated minimum, as a share of the distance to the next y."""
-IF_TIED = advice(
-    "If y was rounded, give its step as {resolution}; if that value is a detection limit, use "
-    "{censored}."
-)
 
 
 class Threshold(Term):
@@ -140,17 +137,22 @@ class Threshold(Term):
     def problems(self, posterior: Posterior) -> list[str]:
         """A repeated minimum can pull a threshold into the likelihood's spike just below it."""
         draws = posterior.draws[self.variable].reshape(posterior.size, -1)
+        edges = self.edges()
         return [
             f'The smallest value of "{self.model.response}", {edge:.12g}, is repeated, and the '
-            "threshold has collapsed onto it. " + IF_TIED
+            "threshold has collapsed onto it." + if_on_a_limit(self.model.spec)
             for level, distance in self.ties.items()
-            if np.mean((edge := self.edges()[level]) - draws[:, level] < 0.01 * distance) > 0.2
+            if np.mean((edge := edges[level]) - draws[:, level] < 0.01 * distance) > 0.2
         ]
 
     def notes(self) -> list[str]:
-        edges = listing([f"{self.edges()[level]:.12g}" for level in self.ties])
+        edges = listing([f"{edge:.12g}" for edge in self.edges()[list(self.ties)]])
         note = f'The smallest value of "{self.model.response}" is repeated ({edges}), which pulls '
-        return [note + "the threshold towards it. " + IF_TIED] if self.ties else []
+        return (
+            [note + "the threshold towards it." + if_on_a_limit(self.model.spec)]
+            if self.ties
+            else []
+        )
 
     def limiting_rows(self, posterior: Posterior) -> Array:
         """The unrepeated extreme rows, without which the support would be another."""

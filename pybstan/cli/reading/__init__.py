@@ -1,0 +1,1 @@
+"""From a file to the table that a subcommand hands to the API. What is ambiguous is refused."""

@@ -1,0 +1,94 @@
+"""The table that a subcommand hands to the API: the columns in use, in their types."""
+
+import argparse
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import fields, replace
+
+import pandas as pd
+
+from pybstan.cli.arguments import given
+from pybstan.cli.reading.cells import cleaned, typed, without_missing
+from pybstan.cli.reading.files import read_cells
+from pybstan.cli.reading.numbers import shown_decimal
+from pybstan.cli.reading.options import Reading
+from pybstan.errors import InputError
+from pybstan.many.columns import columns_in_use, columns_named
+from pybstan.model.model import Model, is_stated_factor
+from pybstan.model.spec import Spec
+from pybstan.table.columns import ColumnType, column_of
+from pybstan.table.labels import check_grouping, check_spellings
+
+
+def reading_of(args: argparse.Namespace) -> Reading:
+    return Reading(**given(args, *(field.name for field in fields(Reading))))
+
+
+def table_to_fit(args: argparse.Namespace, spec: Spec) -> pd.DataFrame:
+    reading, by = reading_of(args), args.by or ()
+    if both := set(args.factor or ()) & set(args.number or ()):
+        raise InputError(f'"{min(both)}" is given to both --factor and --number. Choose one.')
+    stated: dict[str, ColumnType] = dict.fromkeys(args.factor or (), "label")
+    stated |= dict.fromkeys(args.number or (), "number")
+    cells = read_cells(args.data, reading, [*dict.fromkeys([*columns_named(spec), *by, *stated])])
+    with _header_advice(cells):
+        kinds = columns_in_use(spec, cells.columns, by)
+    for name, kind in stated.items():
+        column_of(cells, name)
+        if kind == "label" and kinds.get(name) == "number":
+            raise InputError(f'The model needs numbers in "{name}". Remove it from --factor.')
+        if name in kinds:
+            kinds[name] = kind
+    for name in by:
+        kinds.setdefault(name, "label")
+    table = typed_table(cells, kinds, reading)
+    # The API takes a Categorical's levels as meant, and here every label column is one.
+    model = Model(
+        replace(
+            spec, others=tuple(n for n in table if n not in by), types=dict.fromkeys(table, "label")
+        ),
+        table,
+    )
+    for name in dict.fromkeys([*model.predictors(), *by]):
+        if isinstance(table[name].dtype, pd.CategoricalDtype) and name not in stated:
+            column, way_out = table[name].dropna(), f'pass --factor "{name}"'
+            if not is_stated_factor(cells, name):
+                check_spellings(column, way_out)
+                if name in model.groupings:
+                    check_grouping(column, way_out)
+    return table
+
+
+def typed_table(
+    cells: pd.DataFrame, kinds: Mapping[str, ColumnType | None], reading: Reading
+) -> pd.DataFrame:
+    """The named columns in the file's order. The others are never looked at."""
+    with _header_advice(cells):
+        columns = {name: column_of(cells, name) for name in kinds}
+    reading, stored_types = replace(reading, sep=cells.attrs.get("sep")), cells.index.name == "row"
+    texts = (
+        without_missing(cleaned(top[[isinstance(cell, str) for cell in top]], reading))
+        for top in (columns[n].iloc[:2000] for n in kinds if kinds[n] in (None, "number", "end"))
+    )
+    shown = {shown_decimal(text, reading) for text in texts} - {None}
+    decimal = shown.pop() if len(shown) == 1 else None
+    return pd.DataFrame(
+        {
+            n: typed(columns[n], kinds[n], reading, decimal, stored_types)
+            for n in cells
+            if n in kinds
+        },
+        index=cells.index,
+    )
+
+
+@contextmanager
+def _header_advice(cells: pd.DataFrame) -> Iterator[None]:
+    """A column that is not found can mean that the cells were not told apart."""
+    try:
+        yield
+    except InputError as error:
+        if error.column is None or "sep" not in cells.attrs or cells.shape[1] > 2:
+            raise
+        error.args = (f"{error} If another mark separates the cells, pass --sep.",)
+        raise
