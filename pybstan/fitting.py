@@ -1,6 +1,5 @@
 """`fit`: from a table and formulas to InferenceData."""
 
-from pybstan.signals import cleaning_up_first
 import platform
 import secrets
 import warnings
@@ -27,6 +26,7 @@ from pybstan.results.convergence import assess
 from pybstan.results.fitted import InferenceData, open_fit
 from pybstan.results.record import Run
 from pybstan.results.result import assemble
+from pybstan.signals import cleaning_up_first
 from pybstan.table.censoring import Censored
 from pybstan.table.response import Bound, weight_notes
 from pybstan.threads import filters_kept, one_blas_thread, warnings_lock

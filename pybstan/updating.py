@@ -1,6 +1,5 @@
 """`update`: the posterior after more rows, for a running process."""
 
-from pybstan.signals import cleaning_up_first
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -26,6 +25,7 @@ from pybstan.results.convergence import GOOD_K_HAT, assess, data_problems
 from pybstan.results.fitted import Fitted, InferenceData, group_of, groups_of, open_fit, with_draws
 from pybstan.results.pointwise import log_likelihood
 from pybstan.results.record import Run
+from pybstan.signals import cleaning_up_first
 from pybstan.table.columns import as_factor, as_frame
 from pybstan.table.response import observe
 from pybstan.threads import filters_kept, one_blas_thread, warnings_lock

@@ -57,7 +57,7 @@ def test_row_means_the_same_everywhere(data, tmp_path):
 
 
 def test_the_ess_of_resampled_draws_counts_their_repeats():
-    data = CASES["beta"].simulate(900, 1, group_sd=0.3, groups=450)
+    data = CASES["beta"].simulate(1500, 1, group_sd=0.3, groups=750)
     idata = fit(data, "y ~ x + (1 | g)", method="laplace")
     repeats = np.unique(idata.posterior["phi"].values, return_counts=True)[1]
     worth = repeats.sum() ** 2 / (repeats @ repeats)

@@ -266,6 +266,14 @@ def test_cells_that_show_a_percentage_are_read_as_they_are_in_a_csv(write, tmp_p
     np.testing.assert_allclose(read_file(path, "--percent", "share")["y"], [0.0304, 0.07])
     write(path, rows, '0.00"%"')
     assert list(read_file(path)["y"]) == [0.0304, 0.07]
+    with pytest.raises(InputError, match='finds no percentage, and column "y" lies between'):
+        read_file(path, "--percent", "number")
+
+
+@pytest.mark.parametrize("units", ["kg,m", ",-"])
+def test_a_line_of_units_is_left_out_with_a_notice(read, units, capsys):
+    assert read(f"y,x\n{units}\n0.5,1234.5\n0.25,-2\n").to_dict("list") == CLEAN
+    assert "Line 2" in capsys.readouterr().err
 
 
 def test_parquet_keeps_its_types(tmp_path):

@@ -15,7 +15,8 @@ SERIAL = "serial"
 """The date format of a spreadsheet's day numbers, which count from the end of 1899."""
 _ISO = "[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T][0-9].*)?"
 _IN_DIGITS = r"^\D*(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d+)"
-_TIME = r",?[ T]+[0-9][0-9]?:.*"
+_BEFORE_TIME, _EPOCH = ",?[ T]+", "1970-01-01"
+_TIME = f"{_BEFORE_TIME}[0-9][0-9]?:.*"
 _GIVE_ORDER = "Give their order, as in --date-format %d/%m/%Y or --date-format %m/%d/%Y."
 
 
@@ -55,17 +56,15 @@ def _as_written(text: pd.Series, chosen: pd.Series) -> pd.Series:
     day_first = _day_is_first(text, days, distinct)
     found = in_format(text[:0], "ISO8601")
     for year_first, own in distinct.groupby(distinct.str.match(r"\D*\d{4}")):
-        cells, order = text[chosen & days.isin(own)], day_first and not year_first
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # It doubts an order that has been settled.
-            # One format is many times quicker, and leaves only the odd cells to "mixed".
-            form = guess_datetime_format(
-                cells.iloc[0], order and bool(re.match(_IN_DIGITS, cells.iloc[0]))
-            )
-            parsed = in_format(cells, form or "mixed", order)
-            found = pd.concat(
-                [found, parsed.fillna(in_format(cells[parsed.isna()], "mixed", order))]
-            )
+        among = chosen & days.isin(own)
+        found = pd.concat([found, _parsed(days[among], day_first and not year_first)])
+    # Days and times of day repeat, even where no two cells are alike.
+    if (timed := chosen & (days != text)).any():
+        times = text[timed].str.replace(
+            f"^.*?{_BEFORE_TIME}([0-9][0-9]?:)", rf"{_EPOCH} \1", regex=True
+        )
+        elapsed = _parsed(times, False) - pd.Timestamp(_EPOCH, tz="UTC")
+        found += elapsed.reindex(found.index, fill_value=pd.Timedelta(0))
     short_year = ~days.loc[found.index].str.contains("[0-9]{4}")
     if (late := short_year & (found > pd.Timestamp.now("UTC") + pd.Timedelta(days=1000))).any():
         way_out = "Write years with four digits, or pass --date-format if %y reads them rightly."
@@ -73,6 +72,18 @@ def _as_written(text: pd.Series, chosen: pd.Series) -> pd.Series:
             text, late.reindex(text.index, fill_value=False), "has dates with no century", way_out
         )
     return found
+
+
+def _parsed(text: pd.Series, day_first: bool) -> pd.Series:
+    """The first cell's format is many times quicker, and leaves only the odd cells to "mixed"."""
+    codes, kinds = pd.factorize(text)
+    cells = pd.Series(kinds)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # It doubts an order that has been settled.
+        form = guess_datetime_format(cells[0], day_first and bool(re.match(_IN_DIGITS, cells[0])))
+        found = in_format(cells, form or "mixed", day_first)
+        found = found.fillna(in_format(cells[found.isna()], "mixed", day_first))
+    return found.take(codes).set_axis(text.index)
 
 
 def _day_is_first(text: pd.Series, days: pd.Series, distinct: pd.Series) -> bool:

@@ -74,16 +74,17 @@ def _under_header(grid: pd.DataFrame, reading: Reading) -> pd.DataFrame:
 
 
 def _without_units(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
-    """A first line is of units if it has no number or date, but words above two such columns."""
+    """A first line is of units if it has no number or date above two such columns, but a word."""
     top = [as_text(table.iloc[:1000, j]).str.strip() for j in range(table.shape[1])]
     words = [text for text in top if text.iloc[0].lower() not in MISSING]
     if len(table) < 3 or any(
         re.match(r"[<>≤≥~(\s.,+−-]*\d+([^/\d]|$)|\d\d", x.iloc[0]) for x in words
     ):
         return table
-    above = sum(reads_as(text.iloc[1]) != "label" for text in words)
+    blank = [text for text in top if not text.iloc[0]]
+    worded, bare = (sum(reads_as(x.iloc[1]) != "label" for x in own) for own in (words, blank))
     repeats = any(text.iloc[0] in (*text.iloc[1:], *reading.na) for text in words)
-    if above < 2 or repeats:
+    if not worded or worded + bare < 2 or repeats:
         return table
     complain(f"Line {table.index[0]} holds no number, so it is taken for units and left out.")
     return table.iloc[1:]

@@ -8,7 +8,7 @@ from dataclasses import fields, replace
 import pandas as pd
 
 from pybstan.cli.arguments import given
-from pybstan.cli.reading.cells import cleaned, typed, without_missing
+from pybstan.cli.reading.cells import as_text, cleaned, typed, without_missing
 from pybstan.cli.reading.files import read_cells
 from pybstan.cli.reading.numbers import shown_decimal
 from pybstan.cli.reading.options import Reading
@@ -72,7 +72,7 @@ def typed_table(
     )
     shown = {shown_decimal(text, reading) for text in texts} - {None}
     decimal = shown.pop() if len(shown) == 1 else None
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             n: typed(columns[n], kinds[n], reading, decimal, stored_types)
             for n in cells
@@ -80,6 +80,21 @@ def typed_table(
         },
         index=cells.index,
     )
+    if reading.percent == "number":
+        _check_percent_signs(cells, table)
+    return table
+
+
+def _check_percent_signs(cells: pd.DataFrame, table: pd.DataFrame) -> None:
+    """Percentages that have lost their format are shares, a hundredth of what the flag expects."""
+    numbers = table.select_dtypes(float)
+    shares = [n for n, x in numbers.items() if x.dropna().between(0, 1).all() and (x % 1 > 0).any()]
+    if shares and not any(as_text(cells[n]).str.contains("%").any() for n in numbers):
+        raise InputError(
+            f'--percent number finds no percentage, and column "{shares[0]}" lies between 0 and 1, '
+            "as shares do. Format its cells as percentages, or remove --percent to read the "
+            "numbers as they stand."
+        )
 
 
 @contextmanager
