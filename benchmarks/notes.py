@@ -31,6 +31,7 @@ def simulate(kind: str, seed: int) -> tuple[list[str], pd.DataFrame, dict]:
     if kind == "panel" or seed % 5 == 0:
         eta, first = eta + rng.normal(0, 0.4, 12)[g], first + " + year + (1 | g)"
     share, u = rng.beta(15 * expit(eta), 15 * expit(-eta)), rng.random(rows)
+    share = np.minimum(share, np.nextafter(1, 0))  # A draw within 1e-16 of 1 rounds to it.
     if kind == "panel":
         return [first], data.assign(y=share), {}
     if kind == "ordered_beta":

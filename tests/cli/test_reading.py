@@ -173,6 +173,9 @@ def test_day_numbers_under_the_name_of_a_date_ask_for_a_flag(read):
     found = read(content, "--date-format", "serial", **options)["date"]
     assert list(found) == [pd.Timestamp("2026-01-04"), pd.Timestamp("2026-01-05 12:00")]
     assert read(content, "--number", "date", **options)["date"].iloc[0] == 46026
+    with pytest.raises(InputError, match="--date-format serial"):
+        read(content.replace("date", "Day"), formula="y ~ Day")
+    assert read(content.replace("date", "days"), formula="y ~ days")["days"].iloc[0] == 46026
 
 
 def test_another_column_settles_the_decimal_mark(read):

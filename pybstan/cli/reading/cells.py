@@ -123,7 +123,7 @@ def _kind_of(text: pd.Series, reading: Reading, stored_types: bool) -> ColumnTyp
             f'{if_labels(text)} If it holds numbers, pass --number "{text.name}".',
         )
     # A spreadsheet's day numbers from 1982 to 2064, or with the flag, of any year.
-    named = re.search("(?i)(?<![a-z])(date|datum|fecha)", str(text.name))
+    named = re.search("(?i)(?<![a-z])(date|datum|fecha|day(?!s)|time(?![a-z_ ]))", str(text.name))
     if stated == SERIAL and (named or counts.index.str.fullmatch(r"[3-5]\d{4}([.,]\d+)?").all()):
         return "date"
     if named and counts.index.str.fullmatch(r"[3-5]\d{4}([.,]\d+)?").all():
