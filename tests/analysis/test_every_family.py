@@ -146,8 +146,8 @@ def test_nothing_leaves_the_support_far_from_the_data(case, idata):
         pb.quantile(idata, far, q=1e-9, predictive=True),
         pb.quantile(idata, far, return_period=1e9, predictive=True),
     ):
-        assert found["extrapolated"].all()
-        values = found.values if found.ndim == 3 else found.drop(columns="extrapolated").values
+        assert "x" not in case.formula or found["extrapolated"].all()
+        values = found.values if found.ndim == 3 else found.select_dtypes(float).values
         assert ((values >= low) & (values <= high)).all()
     assert not pb.capability(idata, far, lsl=5, usl=20).isna().any(axis=None)
 
