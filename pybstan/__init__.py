@@ -20,9 +20,14 @@ _HOMES = {
     "analysis.cross_validation": "loo",
     "analysis.diagnosis": "diagnose",
     "analysis.estimates": "priors summary",
+    "analysis.explained": "r_squared",
+    "analysis.hypotheses": "hypothesis",
+    "analysis.monitoring": "monitor",
     "analysis.prediction": "predict simulate",
     "analysis.risk": "capability probability quantile",
     "analysis.scores": "residuals",
+    "analysis.tolerance_intervals": "tolerance",
+    "analysis.windows": "window",
 }
 _FUNCTIONS = {name: module for module, names in _HOMES.items() for name in names.split()}
 _MODULES = ("datasets", "distributions", "plots")

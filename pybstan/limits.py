@@ -8,6 +8,8 @@ MAX_LEVELS = 1_000
 """Levels of a factor among the fixed effects."""
 MAX_GROUP_EFFECTS = 50_000
 MAX_GROUP_COLUMNS = 12
+MAX_CONTRASTS = 100_000
+"""Pairs of levels in one table of effects."""
 MAX_COMPONENTS = 10
 MAX_FORMULA_LENGTH = 10_000
 MAX_FORMULA_DEPTH = 20

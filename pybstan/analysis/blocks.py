@@ -1,14 +1,14 @@
 """Working through rows in blocks of bounded size, and summarising each row's draws."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-import pandas as pd
 
-from pybstan.arrays import Array, distinct
+from pybstan.arrays import Array
 from pybstan.progress import progress_bar
 from pybstan.stan.process import cores
 from pybstan.threads import one_blas_thread
@@ -17,42 +17,38 @@ T = TypeVar("T")
 CELLS = 2**16
 """Draws times rows in a block: few enough for its arrays to stay in the processor's cache."""
 MOST_THREADS = 8
+_WORKER = "pybstan blocks"
+
+
+def each_block(work: Callable[[Array], T], blocks: Sequence[Array]) -> Iterator[T]:
+    """The result of each block in order, computed on several threads unless this is one of them."""
+    threads = min(cores(), len(blocks), MOST_THREADS)
+    if threads < 2 or threading.current_thread().name.startswith(_WORKER):
+        yield from map(work, blocks)
+        return
+    with ExitStack() as stack:
+        stack.enter_context(one_blas_thread())
+        pool = ThreadPoolExecutor(threads, _WORKER)
+        stack.callback(pool.shutdown, cancel_futures=True)
+        yield from pool.map(work, blocks)
+
+
+def in_parts(
+    work: Callable[[Array], T], parts: Sequence[Array], label: str, progress: bool
+) -> Iterator[tuple[Array, T]]:
+    """Each part with its result, under a progress bar."""
+    with progress_bar(progress, label, sum(map(len, parts))) as bar, one_blas_thread():
+        for part, result in zip(parts, each_block(work, parts), strict=True):
+            bar.advance(len(part))
+            yield part, result
 
 
 def in_blocks(
     work: Callable[[Array], T], positions: Array, step: int, label: str, progress: bool
 ) -> Iterator[tuple[Array, T]]:
-    """Each block of `step` row positions with its result, in order, computed on several threads."""
+    """Each block of `step` row positions with its result."""
     parts = [positions[first : first + step] for first in range(0, len(positions), step)]
-    threads = min(cores(), len(parts), MOST_THREADS)
-    with ExitStack() as stack:
-        bar = stack.enter_context(progress_bar(progress, label, len(positions)))
-        results: Iterator[T] = map(work, parts)
-        if threads > 1:
-            stack.enter_context(one_blas_thread())
-            pool = ThreadPoolExecutor(threads)
-            stack.callback(pool.shutdown, cancel_futures=True)
-            results = pool.map(work, parts)
-        for part, result in zip(parts, results, strict=True):
-            bar.advance(len(part))
-            yield part, result
-
-
-def row_table(
-    work: Callable[[Array], Sequence[Array]],
-    columns: Sequence[str],
-    index: pd.Index,
-    keys: Iterable[Any],
-    step: int,
-    label: str,
-    progress: bool,
-) -> pd.DataFrame:
-    """A table whose columns `work` gives for some row positions. Equal `keys` share one result."""
-    first, kind = distinct(keys, len(index))
-    values = np.empty((len(first), len(columns)))
-    for part, found in in_blocks(work, first, step, label, progress):
-        values[kind[part]] = np.column_stack(np.broadcast_arrays(*found))
-    return pd.DataFrame(values[kind], index, list(columns))
+    return in_parts(work, parts, label, progress)
 
 
 def block_rows(draws: int) -> int:

@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from pybstan.analysis.answers import as_table
 from pybstan.analysis.options import known_options
-from pybstan.analysis.query import Query
+from pybstan.analysis.query import query_of
 from pybstan.arrays import Array
 from pybstan.errors import InputError
 from pybstan.families import FAMILIES
@@ -45,7 +46,7 @@ def membership(idata: InferenceData, new: Any = None, *, progress: bool = True) 
             f'Family "{model.family.name}" has no components to belong to. Fit with '
             f"family={mixtures}."
         )
-    query, seen = Query(fit, fit.rows(new)), model.observations
+    query, seen = query_of(fit, new), model.observations
     if new is not None:
         spec, new = replace(model.spec, weights=None), as_frame(new, "new")
         with lacking_columns(new):
@@ -54,6 +55,8 @@ def membership(idata: InferenceData, new: Any = None, *, progress: bool = True) 
         seen = observe(spec, model.family, table, model.response)
 
     def work(part: Array) -> list[Array]:
-        return list(memberships(seen.take(part), query.distribution(part))[1].mean(axis=0).T)
+        return list(memberships(seen.take(part), query.of_rows(part))[1].mean(axis=0).T)
 
-    return query.table(work, model.family.components, progress, (seen.low, seen.high))
+    return as_table(
+        query.depending_on(seen.low, seen.high), work, model.family.components, progress
+    )

@@ -13,7 +13,7 @@ from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDData
 from scipy import special
 
-from pybstan.analysis.blocks import in_blocks
+from pybstan.analysis.blocks import block_rows, in_blocks
 from pybstan.analysis.options import known_options
 from pybstan.analysis.query import Query
 from pybstan.analysis.remedies import heavier_tails
@@ -94,7 +94,9 @@ def cross_validate(fit: Fitted, progress: bool) -> tuple[ELPDData, list[str]]:
         return _leave_out(log_likelihood(fit, part).T, power[part], efficiency)
 
     found = np.zeros((3, len(first)))
-    for part, values in in_blocks(work, first[counted[first]], query.step, "loo", progress):
+    for part, values in in_blocks(
+        work, first[counted[first]], block_rows(fit.size), "loo", progress
+    ):
         found[:, kind[part]] = values
     elpd, within, k = found[:, kind]
 

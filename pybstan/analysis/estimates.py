@@ -10,8 +10,12 @@ from pybstan.results.fitted import InferenceData, open_fit, record_of
 
 
 @known_options
-def summary(idata: InferenceData, *, prob: float = 0.95) -> pd.DataFrame:
+def summary(
+    idata: InferenceData, *, prob: float = 0.95, group_effects: bool = True
+) -> pd.DataFrame:
     """The estimates, one row per label such as ``mu_coef[speed]`` or ``phi``.
+
+    Without `group_effects`, single groups' effects are left out; their sds stay.
 
     Returns
     -------
@@ -27,7 +31,9 @@ def summary(idata: InferenceData, *, prob: float = 0.95) -> pd.DataFrame:
     ['mu_coef[Intercept]', 'mu_coef[log(income)]', 'phi']
     """
     ends, fit = interval_ends(prob), open_fit(idata)
-    labels, draws = labelled_draws(fit.posterior)
+    left_out = [] if group_effects else [f"{term.prefix}_effect" for term in fit.group_terms]
+    posterior = fit.posterior.drop_vars(left_out)
+    labels, draws = labelled_draws(posterior)
     draws = draws.reshape(len(labels), -1)
     lower, upper = np.quantile(draws, ends, axis=1)
     # Deviations from one draw keep a constant exact, and the digits of a large mean.
@@ -38,7 +44,7 @@ def summary(idata: InferenceData, *, prob: float = 0.95) -> pd.DataFrame:
         "lower": lower,
         "upper": upper,
     }
-    mixing = mixing_table(fit.posterior, fit.record.run.details).drop(columns="ess_mean")
+    mixing = mixing_table(posterior, fit.record.run.details).drop(columns="ess_mean")
     return pd.concat([pd.DataFrame(columns, labels), mixing], axis=1)
 
 

@@ -22,6 +22,16 @@ class Level:
     def of(cls, below: float, above: float) -> "Level":
         return cls(min(below, above), above < below)
 
+    @property
+    def score(self) -> float:
+        """The standard normal's quantile."""
+        return float(special.ndtri(self.tail)) * (-1 if self.upper else 1)
+
+    def miss(self, beyond: Array) -> Array:
+        """How far, in normal scores, a y lies above the quantile if this much lies `beyond` it."""
+        score = special.ndtri(np.clip(beyond, 5e-324, 1 - 2.0**-53))
+        return np.asarray(score * (-1 if self.upper else 1) - self.score)
+
     def quantile(self, dist: Any) -> Array:
         return np.asarray(dist.isf(self.tail) if self.upper else dist.ppf(self.tail))
 
@@ -30,17 +40,24 @@ class Level:
         return np.asarray(dist.sf(y) if self.upper else dist.cdf(y))
 
 
-def invert(beyond: Callable[[Array, Array], Array], level: Level, low: Array, high: Array) -> Array:
+def invert(
+    beyond: Callable[[Array, Array], Array],
+    level: Level,
+    low: Array,
+    high: Array,
+    exact: bool = True,
+) -> Array:
     """The smallest y in each [low, high] that reaches the level.
 
-    `beyond(y, positions)` is `Level.beyond` for the distributions at some positions.
+    `beyond(y, positions)` is `Level.beyond` for the distributions at some positions. Unless it is
+    `exact`, the search stops at about the size of an emulator's error.
     """
-
-    def miss(y: Array, positions: Array) -> Array:
-        score = special.ndtri(np.clip(beyond(y, positions), 5e-324, 1 - 2.0**-53))
-        return (score - special.ndtri(level.tail)) * (-1 if level.upper else 1)
-
     # The search stops short of `high`, where a point mass would make the CDF jump.
     start, stop = np.clip((low, np.maximum(np.nextafter(high, -np.inf), low)), -1e300, 1e300)
-    found = find_root(miss, (start, stop), args=(np.arange(len(low)),), tolerances={"fatol": 1e-8})
+    found = find_root(
+        lambda y, positions: level.miss(beyond(y, positions)),
+        (start, stop),
+        args=(np.arange(len(low)),),
+        tolerances={"fatol": 1e-8 if exact else 2e-4},
+    )
     return np.where(found.status == -1, np.where(found.f_bracket[0] > 0, low, high), found.x)

@@ -12,7 +12,7 @@ import pandas as pd
 from pybstan import spellings
 from pybstan.arrays import Array
 from pybstan.errors import InputError, about_option, unknown
-from pybstan.model.model import Rows
+from pybstan.model.model import Model
 from pybstan.table.columns import as_frame, checked_table, rows_named
 
 P = ParamSpec("P")
@@ -59,24 +59,30 @@ def interval_ends(prob: float) -> tuple[float, float]:
     return (1 - prob) / 2, (1 + prob) / 2
 
 
-def per_row(name: str, given: Any, rows: Rows, new: Any) -> Array:
+def aligned(name: str, given: pd.Series, index: pd.Index) -> pd.Series:
+    """A Series in the order of the rows' index."""
+    if given.index.equals(index):
+        return given
+    if not given.index.is_unique or not index.isin(given.index).all():
+        raise InputError(
+            f"{name} is a Series whose index does not match the rows. Give it their index."
+        )
+    return given.loc[index]
+
+
+def per_row(name: str, given: Any, model: Model, new: Any) -> Array:
     """A number for each row, from one number, a column's name, a Series or an array."""
-    index = rows.table.index
+    table = model.table if new is None else as_frame(new, "new")
+    index = table.index
     if isinstance(given, str):
-        if new is None and given not in rows.table:
+        if new is None and given not in table:
             raise InputError(
-                f'{name}="{given}" names a column that the fit does not hold. Give a number, or '
+                f'{name}="{given}" names a column that the fit does not hold. Give numbers, or '
                 "pass a table with that column as new."
             )
-        table = rows.table if new is None else as_frame(new, "new")
         return checked_table(table, {given: "number"}, False, "Fill them in.")[given].to_numpy()
-    if isinstance(given, pd.Series) and not given.index.equals(index):
-        if not given.index.is_unique or not index.isin(given.index).all():
-            raise InputError(
-                f"{name} is a Series whose index does not match the rows. Give it their index, "
-                "or pass its .to_numpy() to match by position."
-            )
-        given = given.loc[index]
+    if isinstance(given, pd.Series):
+        given = aligned(name, given, index)
     values = np.asarray(given, object if isinstance(given, list | tuple) else None)
     if values.dtype == object and all(isinstance(value, Real) for value in values.flat):
         values = values.astype(float)

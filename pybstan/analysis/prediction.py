@@ -1,22 +1,25 @@
 """The expected y and new values of y, from one fit or a weighted set of fits."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
-from pybstan.analysis.blocks import in_blocks, point_value, row_table, sorted_quantile
+from pybstan.analysis.answers import as_draws, as_table, labelled
+from pybstan.analysis.blocks import in_blocks, point_value, sorted_quantile
 from pybstan.analysis.comparison import compare, is_named_fits
 from pybstan.analysis.inversion import Level
 from pybstan.analysis.options import interval_ends, known_options
-from pybstan.analysis.query import Groups, Query, ask, predictive_quantile
+from pybstan.analysis.pools import By
+from pybstan.analysis.query import Query, predictive_quantile, query_of
+from pybstan.analysis.readings import Groups
 from pybstan.arrays import Array
 from pybstan.distributions.elementwise import column
-from pybstan.model.posterior import SAMPLE_DIMS
-from pybstan.results.fitted import InferenceData
+from pybstan.errors import InputError
+from pybstan.results.fitted import InferenceData, open_fit
 from pybstan.results.pointwise import SEED_BLOCK, simulated_block
 from pybstan.results.stored_table import row_labels
 
@@ -32,10 +35,13 @@ def predict(
     idata: InferenceData | Mapping[str, InferenceData],
     new: Any = None,
     *,
+    by: By = None,
+    weights: Any = None,
+    per_draw: bool = False,
     prob: float = 0.95,
     groups: Groups = None,
     progress: bool = True,
-) -> pd.DataFrame:
+) -> Any:
     """The expected y with its credible interval, and an interval for a new y.
 
     Parameters
@@ -44,11 +50,21 @@ def predict(
         A fit, or a dict of fits to average by the stacking weights of `compare`.
     new
         A table of predictors. By default, the fitted rows.
+    by
+        Pool the rows, into one result for each value of a column, of a list of columns or of a
+        Series. True pools them all. Each draw's result is that of the mixture of its rows.
+    weights
+        How much each row counts in its pool: a column's name or a number per row. By default,
+        the fit's weights, if the rows have them.
+    per_draw
+        Give the draws, as a DataArray of (chain, draw, row or pool), in place of their summary.
     prob
         The mass of the equal-tailed intervals.
     groups
-        None uses a known group's effect and draws a new group's. "typical" sets the effects to
-        zero, and "average" mixes over them; neither needs the group column.
+        "fitted" uses a known group's effect and draws a new group's. "typical" sets the effects
+        to zero, and "average" mixes over the population of groups; neither needs the group
+        column. None means "fitted", but pooled rows are in the population of every grouping that
+        neither `new` nor `by` names. The result's ``attrs["groups"]`` says which it is.
 
     Returns
     -------
@@ -64,29 +80,36 @@ def predict(
     >>> round(float(pb.predict(idata, {"income": 1000}).loc[0, "mean"]), 1)
     0.6
     """
-    ends = interval_ends(prob)
-    if is_named_fits(idata):
-        queries = {name: ask(one, new, groups) for name, one in idata.items()}
-        weights = compare(idata, progress=progress)["weight"].to_dict()
-        models = [(weights[name], query) for name, query in queries.items() if weights[name] > 0]
-    else:
-        models = [(1.0, ask(idata, new, groups))]
-    keys = [key for _, query in models for key in query.keys]
-    index, step = models[0][1].rows.table.index, min(query.step for _, query in models)
-    work = partial(_predict_block, models, ends)
-    table = row_table(work, COLUMNS, index, keys, step, "predict", progress)
-    for _, query in models:
-        table = table.assign(**{k: table.get(k, False) | v for k, v in query.marks.items()})
-    return table
+    ends, several = interval_ends(prob), is_named_fits(idata)
+    if several and per_draw:
+        raise InputError("per_draw=True takes one fit, since several have no draws in common.")
+    fits = idata if several else {"": idata}
+    queries = {
+        name: query_of(open_fit(one), new, groups, by, weights) for name, one in fits.items()
+    }
+    if per_draw:
+        (query,) = queries.values()
+        return as_draws(query, lambda part: [query.distribution(part).mean()], "mean", progress)
+    stacking = compare(idata, progress=progress)["weight"].to_dict() if several else {"": 1.0}
+    used = {name: query for name, query in queries.items() if stacking[name] > 0}
+    keys = [key for query in used.values() for key in query.keys]
+    models = [(stacking[name], query.depending_on(*keys)) for name, query in used.items()]
+    marks: dict[str, Array] = {}
+    for query in used.values():
+        marks |= {name: marks.get(name, False) | x for name, x in query.marks.items()}
+    # A model with groups says which reading it is.
+    shown = replace(max((query for _, query in models), key=lambda q: q.reading.words), marks=marks)
+    return as_table(shown, partial(_predict_block, models, ends), COLUMNS, progress)
 
 
 def _predict_block(
     models: Sequence[tuple[float, Query]], ends: tuple[float, float], part: Array
 ) -> list[Array]:
-    weights, means, point = [weight for weight, _ in models], [], np.zeros(len(part))
+    width = models[0][1].width(part)
+    weights, means, point = [weight for weight, _ in models], [], np.zeros(width)
     for weight, query in models:
         ordered = np.sort(query.distribution(part).mean(), axis=0)
-        means.append(np.broadcast_to(ordered, (len(ordered), len(part))))
+        means.append(np.broadcast_to(ordered, (len(ordered), width)))
         point += weight * point_value(ordered, query.mean_may_not_exist)
     pooled = _pooled(weights, means)
     columns = [
@@ -96,7 +119,8 @@ def _predict_block(
     if ends[0] * SIMULATIONS < LEAST_IN_TAIL:
         levels = (Level(ends[0], upper) for upper in (False, True))
         return columns + [predictive_quantile(models, level, part) for level in levels]
-    values = _pooled(weights, [_sorted_simulations(query, part) for _, query in models])
+    simulated = _sorted_simulations if width == len(part) else _sorted_mixture
+    values = _pooled(weights, [simulated(query, part) for _, query in models])
     # Order statistics, since interpolating would leave a point mass.
     outside = round(ends[0] * (len(values) + 1)) - 1
     return [*columns, values[outside], values[-1 - outside]]
@@ -127,6 +151,22 @@ def _sorted_simulations(query: Query, part: Array) -> Array:
     return values.T
 
 
+def _sorted_mixture(query: Query, part: Array) -> Array:
+    """Values of a pool, each from one draw of a row that is picked by its share."""
+    rng, size = query.fit.generator("interval"), query.fit.size
+    count, ends = size * -(-SIMULATIONS // size), np.cumsum(query.shares[part])
+    picked = part[np.searchsorted(ends, (rng.permutation(count) + 0.5) / count * ends[-1])]
+    values = []
+    for block in query.blocks(np.unique(picked), large=True):
+        own = np.flatnonzero(np.isin(picked, block))
+        cells = query.cells(block).take(
+            own % size * len(block) + np.searchsorted(block, picked[own])
+        )
+        z = rng.standard_normal((len(cells.spreads), len(own)))
+        values.append(cells.given(*z).rvs(len(own), rng))
+    return np.sort(np.concatenate(values))[:, None]
+
+
 @known_options
 def simulate(
     idata: InferenceData, new: Any = None, *, groups: Groups = None, progress: bool = True
@@ -148,23 +188,17 @@ def simulate(
     >>> pb.simulate(idata, {"income": [500, 1000]}).shape
     (4, 1000, 2)
     """
-    query = ask(idata, new, groups)
+    query = query_of(open_fit(idata), new, groups)
     fit, rows = query.fit, query.rows
 
     def work(part: Array) -> Array:
         block = int(part[0]) // SEED_BLOCK
         noise = fit.generator("groups", block).standard_normal
-        etas = query.drawn_predictors(part, noise) if query.average else None
+        etas = query.drawn_predictors(part, noise) if query.reading.average else None
         return simulated_block(fit, rows, block, etas)
 
     values = np.empty((fit.size, len(rows)))
     for part, block in in_blocks(work, np.arange(len(rows)), SEED_BLOCK, "simulate", progress):
         values[:, part[0] : part[-1] + 1] = block
-    coords = {dim: fit.posterior[dim].values for dim in SAMPLE_DIMS}
-    marks = {name: ("row", marked) for name, marked in query.marks.items()}
-    return xr.DataArray(
-        values.reshape(*map(len, coords.values()), len(rows)),
-        coords | {"row": row_labels(rows.table.index)} | marks,
-        (*SAMPLE_DIMS, "row"),
-        fit.model.response,
-    )
+    draws = labelled(fit, values, fit.model.response, query.reading, row_labels(rows.table.index))
+    return draws.assign_coords({name: ("row", marked) for name, marked in query.marks.items()})

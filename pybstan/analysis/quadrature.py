@@ -11,9 +11,8 @@ Integrand = Callable[[Array, Array], Array]
 
 # The roughness allowed, as a share of the integral. The error is far smaller.
 _TOLERANCE = 3e-5
-_GRID = np.linspace(-8, 8, 33)[:, None]
-# A smooth integrand holds next to nothing of a wave that the grid can only just show.
-_WAVE = np.exp(5.5j * _GRID)
+_STEPS = (0.5, 0.25, 0.125)
+"""Of the trapezoidal rule on [-8, 8], which comes before the panels."""
 _BREAKS = np.array([-38.0, -20, -12, -7, -3.5, 0, 3.5, 7, 12, 20, 38])
 # The 7-point Lobatto-Kronrod rule. It holds a panel's ends, so it sees any step.
 _NODES = np.array([-1, -((2 / 3) ** 0.5), -(0.2**0.5), 0, 0.2**0.5, (2 / 3) ** 0.5, 1])[:, None]
@@ -30,14 +29,21 @@ def normal_expectation(integrand: Integrand, count: int) -> Array:
     with np.errstate(invalid="ignore", over="ignore"):
         for first in range(0, count, _BATCH):
             cells = np.arange(first, min(first + _BATCH, count))
-            terms = _weighted(integrand, _GRID, cells) / 2
-            total, size = terms.sum(axis=0), np.abs(terms).sum(axis=0)
-            gap = np.abs((terms * _WAVE).sum(axis=0))
-            beyond = 100 * np.abs(terms[[0, -1]]).sum(axis=0)
-            rough = (gap + beyond >= _TOLERANCE * size) & np.isfinite(total)
-            if rough.any():
-                total[rough] = _by_panels(integrand, cells[rough])
-            result[cells] = total
+            z, terms = np.empty((0, 1)), np.empty((0, len(cells)))
+            for step in _STEPS:
+                more = np.setdiff1d(np.arange(-8, 8 + step, step), z)[:, None]
+                z, terms = np.r_[z, more], np.r_[terms, _weighted(integrand, more, cells)]
+                result[cells] = step * terms.sum(axis=0)
+                # A smooth integrand holds next to nothing of the grid's shortest waves.
+                gap = np.abs((terms * np.exp(2.75j / step * z)).sum(axis=0))
+                beyond = 50 / step * np.abs(terms[np.abs(z[:, 0]) == 8]).sum(axis=0)
+                rough = gap + beyond >= _TOLERANCE * np.abs(terms).sum(axis=0)
+                rough &= np.isfinite(result[cells])
+                if not len(cells := cells[rough]):
+                    break
+                terms = terms[:, rough]
+            else:
+                result[cells] = _by_panels(integrand, cells)
     return result
 
 

@@ -1,63 +1,157 @@
-"""A fit, the rows that it is asked about, and what stands in for their group effects."""
+"""A fit, the rows that it is asked about, how they are pooled, and the reading of its groups."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pybstan.analysis.blocks import block_rows, row_table
+from pybstan.analysis.blocks import block_rows, each_block
+from pybstan.analysis.cells import Cells, group_spreads
 from pybstan.analysis.inversion import Level, invert
-from pybstan.analysis.population import Population, group_spreads
-from pybstan.arrays import Array
+from pybstan.analysis.mixture import Mixture
+from pybstan.analysis.pools import By, Pools, by_columns, pools_of
+from pybstan.analysis.population import Population
+from pybstan.analysis.readings import OWN, Groups, Reading, enclosing, reading_of
+from pybstan.arrays import Array, distinct
 from pybstan.distributions import Distribution
-from pybstan.errors import advice, unknown
-from pybstan.model.model import Rows
+from pybstan.errors import InputError, advice
+from pybstan.model.model import Model, Rows
 from pybstan.model.new_rows import marks
-from pybstan.results.fitted import Fitted, InferenceData, open_fit
+from pybstan.results.fitted import Fitted
+from pybstan.table.columns import as_frame
 
-Groups = Literal["average", "typical"] | None
+POPULATION_CELLS = 2**19
+"""Draws times rows that share one emulator."""
 
 
 @dataclass(frozen=True)
 class Query:
-    """With `average`, each row's distribution is mixed over that of the group effects."""
+    """Work goes by parts: row positions that have a result each, or that make one pool."""
 
     fit: Fitted
     rows: Rows
-    average: bool = False
+    reading: Reading = field(default_factory=Reading)
+    pools: Pools | None = None
+    # Which rows are in a new group, and which far outside the fitted range, if any are.
+    marks: dict[str, Array] = field(default_factory=dict)
+    # What else the results depend on, such as each row's limits.
+    further: Sequence[Any] = ()
 
-    def distribution(self, part: Array) -> Distribution | Population:
-        """Each draw's distribution at some row positions. Results broadcast to (draws, rows)."""
-        if self.average:
-            return Population.of(self.fit, self.rows, part)
-        return self.fit.distribution(self.rows, part)
+    def depending_on(self, *columns: Any) -> "Query":
+        return replace(self, further=[*self.further, *(x for x in columns if x is not None)])
 
-    def drawn_predictors(
-        self, part: Array, noise: Callable[[tuple[int, ...]], Array]
-    ) -> dict[str, Array]:
-        """Predictors to simulate from. An average takes new groups, from standard normal noise."""
-        etas = self.fit.predictors(self.rows, part)
-        spreads = group_spreads(self.fit, self.rows, part) if self.average else {}
-        return etas | {name: etas[name] + sd * noise(sd.shape) for name, sd in spreads.items()}
+    def with_new_groups_averaged(self) -> "Query":
+        """Rows in a group that the fit has not seen are then in the population of groups."""
+        if "new_group" not in self.marks:
+            return self
+        fitted = {g.term: g.level_names for d in self.fit.model.designs.values() for g in d.groups}
+        rows = self.rows.with_levels(
+            lambda g: None if g.levels is None else g.levels.set_categories(fitted[g.term])
+        )
+        words = "own group" if self.reading.words == OWN else self.reading.words
+        reading = replace(self.reading, average=True, words=f"{words}; population if new")
+        return replace(self, rows=rows, reading=reading)
 
     @property
     def keys(self) -> list[Any]:
-        """The columns on which a row's distribution depends."""
+        """The columns on which a row's results depend."""
         model = self.fit.model
-        names = [*model.predictors(self.rows.grouped), *model.spec.bound_columns]
-        return [self.rows.table[name] for name in names]
+        columns = [self.rows.table[name] for name in model.needed(model.group_columns)]
+        return [*columns, *self._codes, *self.further]
 
     @property
-    def marks(self) -> dict[str, Array]:
-        """Which rows are in a new group, and which far outside the fitted range, if any are."""
-        return marks(self.fit.model, self.rows)
+    def _codes(self) -> list[Array]:
+        return [group.codes for design in self.rows.designs.values() for group in design.groups]
 
-    @property
-    def step(self) -> int:
-        """The number of rows in a block."""
-        return block_rows(self.fit.size * (16 if self.average else 1))
+    @cached_property
+    def kinds(self) -> tuple[Array, Array]:
+        """The first of each set of rows with equal results, and the set of each row."""
+        pool = [] if self.pools is None else [self.pools.codes]
+        return distinct([*pool, *self.keys], len(self.rows))
+
+    @cached_property
+    def shares(self) -> Array:
+        """Of its pool. The first of a set of equal rows has that of them all."""
+        assert self.pools is not None
+        (first, kind), shares = self.kinds, np.zeros(len(self.rows))
+        shares[first] = np.bincount(kind, self.pools.shares)
+        return shares
+
+    @cached_property
+    def _averaged(self) -> Array:
+        unnamed = [codes < 0 for codes in self._codes if self.reading.average]
+        return np.asarray(np.any([np.zeros(len(self.rows), bool), *unnamed], axis=0))
+
+    @cached_property
+    def parts(self) -> list[Array]:
+        first = self.kinds[0]
+        if self.pools is None:
+            return self.blocks(first)
+        first = first[self.shares[first] > 0]
+        first = first[np.argsort(self.pools.codes[first], kind="stable")]
+        return np.split(first, np.flatnonzero(np.diff(self.pools.codes[first])) + 1)
+
+    def blocks(self, positions: Array, large: bool = False) -> list[Array]:
+        """Of bounded size. Rows that need an integral over groups are apart from the others."""
+        blocks, long = [], max(1, POPULATION_CELLS // self.fit.size)
+        for averaged in (False, True):
+            own = positions[self._averaged[positions] == averaged]
+            step = long if averaged or large else block_rows(self.fit.size)
+            blocks += np.array_split(own, -(-len(own) // step)) if len(own) else []
+        return blocks
+
+    def width(self, part: Array) -> int:
+        """The number of results."""
+        return len(part) if self.pools is None else 1
+
+    def narrowed(self, part: Array, results: Array) -> Array:
+        """The part that gives some of a part's results."""
+        return part[results] if self.pools is None else part
+
+    def cells(self, block: Array) -> Cells:
+        return Cells.of(self.fit, self.rows, block, self.reading.average)
+
+    def of_rows(self, block: Array, origin: "Query | None" = None) -> Distribution | Population:
+        """Each draw's distribution at each row. Results broadcast to (draws, rows)."""
+        if self._averaged[block].any():
+            return Population(self.cells(block), origin and origin.cells(block))
+        return self.fit.distribution(self.rows, block)
+
+    def pooled(self, work: Callable[[Array], Array], part: Array, large: bool = False) -> Array:
+        """`work` on a part's rows, or its weighted sum over a pool, as (draws, 1)."""
+        if self.pools is None:
+            return work(part)
+
+        def weighted(block: Array) -> Array:
+            with np.errstate(invalid="ignore"):
+                return np.asarray((work(block) * self.shares[block]).sum(axis=1, keepdims=True))
+
+        with np.errstate(invalid="ignore"):
+            return np.asarray(sum(each_block(weighted, self.blocks(part, large))))
+
+    def distribution(self, part: Array) -> Distribution | Population | Mixture:
+        """Each draw's distribution of y, in each row of a part or in its pool."""
+        if self.pools is None or len(part) == 1:
+            return self.of_rows(part)
+        cells = lru_cache(4)(lambda key: self.cells(np.frombuffer(key, part.dtype)))
+        return Mixture(
+            self.blocks(part, large=True),
+            self.shares,
+            lambda work, large: self.pooled(work, part, large),
+            self.of_rows,
+            lambda block: cells(block.tobytes()),
+        )
+
+    def drawn_predictors(
+        self, block: Array, noise: Callable[[tuple[int, ...]], Array]
+    ) -> dict[str, Array]:
+        """Predictors to simulate from. An average takes new groups, from standard normal noise."""
+        etas, shape = self.fit.predictors(self.rows, block), (self.fit.size, len(block))
+        spreads = group_spreads(self.fit, self.rows, block) if self.reading.average else {}
+        return etas | {name: etas[name] + sd * noise(shape) for name, sd in spreads.items()}
 
     @property
     def mean_may_not_exist(self) -> bool:
@@ -65,44 +159,52 @@ class Query:
         model = self.fit.model
         return model.family.unbounded_mean and None in model.spec.bounds
 
-    def table(
-        self,
-        work: Callable[[Array], Sequence[Array]],
-        columns: Sequence[str],
-        progress: bool,
-        limits: Sequence[Array] = (),
-    ) -> pd.DataFrame:
-        """`work` on every row. It may depend on a row's distribution and on its `limits`."""
-        keys, index = [*self.keys, *limits], self.rows.table.index
-        table = row_table(work, columns, index, keys, self.step, columns[0], progress)
-        return table.assign(**self.marks)
+
+def query_of(
+    fit: Fitted,
+    new: Any,
+    groups: Groups = None,
+    by: By = None,
+    weights: Any = None,
+    lenient: bool = False,
+) -> Query:
+    """Pooled rows keep the effects of the groups that `new` names, or without it that `by` does.
+
+    With `lenient`, unpooled rows too may lack a group column, and are then in the population.
+    """
+    model, new = fit.model, None if new is None else as_frame(new, "new")
+    columns = by_columns(True if by is None and weights is not None else by, fit, new)
+    if columns is None and weights is not None:
+        raise InputError(advice("{weights} is for pooled results. Remove it, or give {by}."))
+    named = None
+    if columns is not None or lenient:
+        named = named_columns(model, new, [str(column.name) for column in columns or []])
+    reading = reading_of(model, groups, named)
+    rows = fit.rows(new, reading.left_out)
+    pools = None if columns is None else pools_of(columns, weights, model, new)
+    return Query(fit, rows, reading, pools, marks(model, rows))
 
 
-def ask(idata: InferenceData, new: Any, groups: Groups) -> Query:
-    return query_of(open_fit(idata), new, groups)
-
-
-def query_of(fit: Fitted, new: Any, groups: Groups) -> Query:
-    if groups is not None and not (isinstance(groups, str) and groups in ("average", "typical")):
-        raise unknown(advice("value of {groups}:"), groups, ("average", "typical", None))
-    rows = fit.rows(new, grouped=groups is None)
-    has_groups = any(design.groups for design in rows.designs.values())
-    return Query(fit, rows, groups == "average" and has_groups)
+def named_columns(model: Model, new: pd.DataFrame | None, chosen: list[str]) -> list[str]:
+    """The columns whose groups the user asks about."""
+    if new is None:
+        return [*chosen, *enclosing(model, chosen)]
+    return [*chosen, *map(str, new.columns)]
 
 
 def predictive_quantile(models: Sequence[tuple[float, Query]], level: Level, part: Array) -> Array:
     """The quantile of a new y: the inverse of the CDF averaged over draws and weighted models."""
-    ends = []
-    for _, query in models:
-        dist = query.distribution(part)
-        around = dist.bracket(level) if isinstance(dist, Population) else (level.quantile(dist),)
-        ends += [np.broadcast_to(end, (query.fit.size, len(part))) for end in around]
+    dists = [query.distribution(part) for _, query in models]
+    width = models[0][1].width(part)
+    each = [np.atleast_2d(level.quantile(dist)) for dist in dists]
+    ends = np.concatenate([np.broadcast_to(own, (len(own), width)) for own in each])
 
     def beyond(y: Array, at: Array) -> Array:
         tails = [
-            w * level.beyond(query.distribution(part[at]), y).mean(axis=0) for w, query in models
+            w * level.beyond(query.distribution(query.narrowed(part, at)), y).mean(axis=0)
+            for w, query in models
         ]
         return np.asarray(np.sum(tails, axis=0))
 
-    pooled = np.concatenate(ends)
-    return invert(beyond, level, pooled.min(axis=0), pooled.max(axis=0))
+    exact = all(getattr(dist, "is_exact", True) for dist in dists)
+    return invert(beyond, level, ends.min(axis=0), ends.max(axis=0), exact)

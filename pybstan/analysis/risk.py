@@ -1,46 +1,29 @@
 """Probabilities of passing limits, quantiles and process capability, from each draw's CDF."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pybstan.analysis.answers import as_draws, as_table, gathered, index_of, marks_of, stating
 from pybstan.analysis.blocks import summarise
 from pybstan.analysis.inversion import Level
-from pybstan.analysis.options import interval_ends, known_options, number_between, per_row
-from pybstan.analysis.query import Groups, Query, ask, predictive_quantile
+from pybstan.analysis.limits import Limits, levels_of, limits_of, outside
+from pybstan.analysis.options import interval_ends, known_options
+from pybstan.analysis.pools import By
+from pybstan.analysis.query import Query, predictive_quantile, query_of
+from pybstan.analysis.readings import Groups
 from pybstan.arrays import Array
-from pybstan.errors import InputError, advice
-from pybstan.results.fitted import InferenceData
-from pybstan.table.columns import rows_named
+from pybstan.errors import InputError, listing
+from pybstan.results.fitted import InferenceData, open_fit
 
 PPK_TAIL = 0.00135
 """A normal's tail beyond three sds, which the percentile method takes for any distribution."""
-Limits = tuple[Array | None, Array | None]
 
 
-def _limits(query: Query, new: Any, **given: Any) -> Limits:
-    """The lower and the upper limit of each row, or None for a side without one."""
-    first, second = given
-    low, high = (
-        None if value is None else per_row(name, value, query.rows, new)
-        for name, value in given.items()
-    )
-    if low is None and high is None:
-        raise InputError(advice(f"Give a limit in y's units: {{{first}}}, {{{second}}} or both."))
-    if low is not None and high is not None and (crossed := low > high).any():
-        raise InputError(
-            f"{first} is greater than {second} in {rows_named(query.rows.table.index, crossed)}. "
-            f"With both, the result is for y < {first} or y > {second}, so swap them."
-        )
-    return low, high
-
-
-def _outside(dist: Any, limits: Limits, part: Array) -> Array:
-    low, high = limits
-    below = 0 if low is None else dist.prob_below(low[part])
-    above = 0 if high is None else dist.sf(high[part])
-    return np.asarray(np.minimum(below + above, 1))
+def share_outside(query: Query, limits: Limits, part: Array) -> Array:
+    return query.pooled(lambda block: outside(query.of_rows(block), limits, block), part)
 
 
 @known_options
@@ -50,10 +33,13 @@ def probability(
     *,
     below: Any = None,
     above: Any = None,
+    by: By = None,
+    weights: Any = None,
+    per_draw: bool = False,
     prob: float = 0.95,
     groups: Groups = None,
     progress: bool = True,
-) -> pd.DataFrame:
+) -> Any:
     """The probability that y < `below` or y > `above`. A mass exactly on a limit is not counted.
 
     A limit is a number, a column's name or one number per row. The other options are as in
@@ -71,14 +57,19 @@ def probability(
     >>> bool(pb.probability(idata, {"income": 1000}, above=0.9).loc[0, "upper"] < 0.01)
     True
     """
-    ends, query = interval_ends(prob), ask(idata, new, groups)
-    limits = _limits(query, new, below=below, above=above)
+    ends, fit = interval_ends(prob), open_fit(idata)
+    query = query_of(fit, new, groups, by, weights)
+    limits = limits_of(fit.model, new, below=below, above=above)
+    query = query.depending_on(*limits)
+    if per_draw:
+        return as_draws(
+            query, lambda part: [share_outside(query, limits, part)], "probability", progress
+        )
 
     def work(part: Array) -> list[Array]:
-        return summarise(_outside(query.distribution(part), limits, part), ends)
+        return summarise(share_outside(query, limits, part), ends)
 
-    given = [limit for limit in limits if limit is not None]
-    return query.table(work, ("probability", "lower", "upper"), progress, given)
+    return as_table(query, work, ("probability", "lower", "upper"), progress)
 
 
 @known_options
@@ -86,17 +77,22 @@ def quantile(
     idata: InferenceData,
     new: Any = None,
     *,
-    q: float | None = None,
-    return_period: float | None = None,
+    q: float | Sequence[float] | None = None,
+    return_period: float | Sequence[float] | None = None,
     predictive: bool = False,
+    by: By = None,
+    weights: Any = None,
+    per_draw: bool = False,
     prob: float = 0.95,
     groups: Groups = None,
     progress: bool = True,
-) -> pd.DataFrame:
+) -> Any:
     """The value that y stays under with probability `q`, or passes once in `return_period` rows.
 
     Parameters
     ----------
+    q, return_period
+        A list gives a row for each, in a further level of the index.
     predictive
         Give the quantile of a new y, which inverts the CDF averaged over the draws, in place of
         the posterior median of the quantile. The interval is the same either way.
@@ -114,23 +110,33 @@ def quantile(
     >>> round(float(pb.quantile(idata, return_period=100).loc[0, "quantile"]), -2)
     1400.0
     """
-    if (q is None) == (return_period is None):
-        raise InputError(advice("Give either {q}, such as 0.99, or {return_period}, such as 100."))
-    if return_period is None:
-        q = number_between("q", q, 0, 1, 0.99)
-        level = Level.of(q, 1 - q)
-    else:
-        period = number_between("return_period", return_period, 1, np.inf, 100)
-        level = Level.of((period - 1) / period, 1 / period)
-    ends, query = interval_ends(prob), ask(idata, new, groups)
+    (levels, labels), ends = levels_of(q, return_period), interval_ends(prob)
+    query = query_of(open_fit(idata), new, groups, by, weights)
+
+    def draws(part: Array) -> list[Array]:
+        dist = query.distribution(part)
+        return [level.quantile(dist) for level in levels]
+
+    if per_draw and predictive:
+        raise InputError("A predictive quantile has no draws. Remove predictive= or per_draw=.")
+    if per_draw:
+        return as_draws(query, draws, "quantile", progress, labels)
 
     def work(part: Array) -> list[Array]:
-        point, *interval = summarise(level.quantile(query.distribution(part)), ends, median=True)
-        if predictive:
-            point = predictive_quantile([(1.0, query)], level, part)
-        return [point, *interval]
+        found = []
+        for level, own in zip(levels, draws(part), strict=True):
+            point, *interval = summarise(own, ends, median=True)
+            found += [predictive_quantile([(1.0, query)], level, part) if predictive else point]
+            found += interval
+        return found
 
-    return query.table(work, ("quantile", "lower", "upper"), progress)
+    values = gathered(query, work, (3 * len(levels),), "quantile", progress)
+    index = index_of(query).repeat(len(levels))
+    table = pd.DataFrame(values.T.reshape(-1, 3), index, ["quantile", "lower", "upper"])
+    table = table.assign(**{name: x.repeat(len(levels)) for name, x in marks_of(query).items()})
+    if labels is not None:
+        table = table.set_index(labels[np.arange(len(table)) % len(levels)], append=True)
+    return stating(table, query.reading)
 
 
 @known_options
@@ -140,14 +146,19 @@ def capability(
     *,
     lsl: Any = None,
     usl: Any = None,
+    by: By = None,
+    weights: Any = None,
+    per_draw: bool = False,
     prob: float = 0.95,
     groups: Groups = None,
     progress: bool = True,
-) -> pd.DataFrame:
+) -> Any:
     """Parts per million outside the specification limits, and the percentile Ppk.
 
     Ppk is the smaller of (usl - median) / (Q99.865% - median) and its like for `lsl`. A value
-    exactly on a limit is in specification. The limits are given as in `probability`.
+    exactly on a limit is in specification. The limits are given as in `probability`. A row in a
+    group that the fit has not seen is in the population of groups. ``by=True`` gives the overall
+    figures.
 
     Returns
     -------
@@ -161,21 +172,48 @@ def capability(
     >>> list(pb.capability(idata, {"income": 1000}, lsl=0.3, usl=0.9))
     ['ppm', 'ppm_lower', 'ppm_upper', 'ppk', 'ppk_lower', 'ppk_upper']
     """
-    ends, query = interval_ends(prob), ask(idata, new, groups)
-    limits = _limits(query, new, lsl=lsl, usl=usl)
+    ends, fit = interval_ends(prob), open_fit(idata)
+    query = query_of(fit, new, groups, by, weights)
+    limits = limits_of(fit.model, new, lsl=lsl, usl=usl)
+    query = query.with_new_groups_averaged().depending_on(*limits)
+    _check_one_specification(query, limits)
+
+    def draws(part: Array) -> list[Array]:
+        return [1e6 * share_outside(query, limits, part), _ppk(query, limits, part)]
+
+    if per_draw:
+        return as_draws(
+            query, draws, "capability", progress, pd.Index(["ppm", "ppk"], name="quantity")
+        )
 
     def work(part: Array) -> list[Array]:
-        dist = query.distribution(part)
-        median, sides = Level(0.5, False).quantile(dist), []
-        for upper, limit in zip((False, True), limits, strict=True):
-            if limit is not None:
-                room = limit[part] - median if upper else median - limit[part]
-                reach = np.abs(Level(PPK_TAIL, upper).quantile(dist) - median)
-                # A point mass can hold both quantiles: that side then has no spread at all.
-                with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                    sides.append(np.where((reach == 0) & (room == 0), np.inf, room / reach))
-        ppm = summarise(1e6 * _outside(dist, limits, part), ends)
-        return ppm + summarise(np.min(sides, axis=0), ends, median=True)
+        ppm, ppk = draws(part)
+        return summarise(ppm, ends) + summarise(ppk, ends, median=True)
 
     columns = [f"{name}{end}" for name in ("ppm", "ppk") for end in ("", "_lower", "_upper")]
-    return query.table(work, columns, progress, [limit for limit in limits if limit is not None])
+    return as_table(query, work, columns, progress)
+
+
+def _ppk(query: Query, limits: Limits, part: Array) -> Array:
+    dist, sides = query.distribution(part), []
+    median = Level(0.5, False).quantile(dist)
+    for upper, limit in zip((False, True), limits, strict=True):
+        if limit is not None:
+            own = limit[part[: query.width(part)]]
+            room = own - median if upper else median - own
+            reach = np.abs(Level(PPK_TAIL, upper).quantile(dist) - median)
+            # A point mass can hold both quantiles: that side then has no spread at all.
+            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+                sides.append(np.where((reach == 0) & (room == 0), np.inf, room / reach))
+    return np.asarray(np.min(sides, axis=0))
+
+
+def _check_one_specification(query: Query, limits: Limits) -> None:
+    for limit in (x for x in limits if x is not None and query.pools is not None):
+        if (
+            mixed := np.array([(limit[part] != limit[part[0]]).any() for part in query.parts])
+        ).any():
+            raise InputError(
+                f"The limits differ between the rows of {listing(index_of(query)[mixed])}, so "
+                "they have no one Ppk. Pool by the limits too, or use probability."
+            )

@@ -71,7 +71,9 @@ def _design_slopes(model: Model, rows: Rows, name: str) -> Array:
         for sign in (-1, 1):
             moved = x + sign * np.maximum(step, 64 * np.spacing(np.abs(x)))
             scope = _Nearby(rows.table.assign(**{name: moved}), origin.learned, origin=origin)
-            there = _packed({p: build_design(f, scope, False) for p, f in model.formulas.items()})
+            there = _packed(
+                {p: build_design(f, scope, model.group_columns) for p, f in model.formulas.items()}
+            )
             sides.append((there - here) / (moved - x)[:, None])
         return sides
 

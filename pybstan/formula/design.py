@@ -1,5 +1,6 @@
 """Design matrices and group indices, for the fitted rows and for new ones."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -21,7 +22,10 @@ INTERCEPT = "Intercept"
 
 @dataclass(frozen=True)
 class GroupDesign:
-    """A group term on some rows: each row's level, and the columns that its effects multiply."""
+    """A group term on some rows: each row's level, and the columns that its effects multiply.
+
+    A row without a level has the code -1, and no effect of its own.
+    """
 
     term: GroupTerm
     levels: pd.Categorical | None
@@ -32,8 +36,9 @@ class GroupDesign:
 
     @property
     def codes(self) -> Array:
-        assert self.levels is not None
-        return np.asarray(self.levels.codes)
+        return np.asarray(
+            np.broadcast_to(-1, len(self.matrix)) if self.levels is None else self.levels.codes
+        )
 
     @property
     def level_names(self) -> list[str]:
@@ -63,14 +68,16 @@ class Design:
         return self.columns == (INTERCEPT,) and self.offset is None and not self.groups
 
 
-def build_design(formula: Formula, scope: Scope, grouped: bool = True) -> Design:
-    """A formula's design. Without `grouped`, the grouping columns are not read."""
+def build_design(formula: Formula, scope: Scope, left_out: Container[str] = ()) -> Design:
+    """A formula's design. The group terms named in `left_out` get no levels."""
     offsets = [scope.evaluate(variable.node) for variable in formula.offsets]
     if any(np.ndim(offset) > 1 or isinstance(offset, pd.Categorical) for offset in offsets):
         raise InputError("offset() takes one column of numbers.")
     groups = tuple(
         GroupDesign(
-            term, _levels(term, scope.table) if grouped else None, *_matrix(term.terms, scope)
+            term,
+            None if term.name in left_out else _levels(term, scope.table),
+            *_matrix(term.terms, scope),
         )
         for term in formula.groups
     )

@@ -30,7 +30,9 @@ _LEARNED: dict[str, tuple[Callable[..., bases.State], Callable[[Array, bases.Sta
     "bs": (bases.learn_bs, bases.apply_bs),
 }
 FACTOR_FUNCTIONS = ("C", "factor")
-FUNCTIONS = (*_ELEMENTWISE, "I", *FACTOR_FUNCTIONS, *_LEARNED)
+COLUMN_FUNCTIONS = (*FACTOR_FUNCTIONS, *_LEARNED)
+"""Those that depend on a whole column."""
+FUNCTIONS = (*_ELEMENTWISE, "I", *COLUMN_FUNCTIONS)
 _AS_FACTOR = (1, ("ref",), 'C(a) or C(a, ref="q"); order other levels with a Categorical')
 _ARGUMENTS: dict[str, tuple[int, tuple[str, ...], str]] = {
     "poly": (2, ("degree", "raw"), "poly(x, 3) or poly(x, 3, raw=TRUE), of one column"),

@@ -105,6 +105,10 @@ def parse_sides(text: str) -> tuple[str, ast.expr]:
     return left.id, right
 
 
+def parse_expression(text: str) -> ast.expr:
+    return _Parser(tokens_of(text), text).whole()
+
+
 def is_bar(node: ast.AST) -> bool:
     return isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr | ast.BitXor)
 

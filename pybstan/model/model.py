@@ -1,6 +1,6 @@
 """A model: a spec joined to its checked rows."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,8 +15,9 @@ from pybstan.families import family_named
 from pybstan.families.base import Family, Observations, Parameter
 from pybstan.families.links import LINKS, Link
 from pybstan.formula.algebra import Formula, Variable, parse_formula
-from pybstan.formula.design import Design, build_design
+from pybstan.formula.design import Design, GroupDesign, build_design
 from pybstan.formula.expressions import Scope, column_names, factor_column
+from pybstan.formula.syntax import parse_sides
 from pybstan.model.spec import Spec
 from pybstan.table.censoring import censoring_columns, optional_response, stored_columns, with_ends
 from pybstan.table.columns import ColumnType, as_frame, checked_table, column_of, type_of
@@ -31,16 +32,23 @@ Part = slice | Array
 
 @dataclass(frozen=True)
 class Rows:
-    """Checked rows with every sub-model's design. Without `grouped`, group effects are left out."""
+    """Checked rows with every sub-model's design."""
 
     table: pd.DataFrame
     designs: dict[str, Design]
     lower: Array
     upper: Array
-    grouped: bool = True
 
     def __len__(self) -> int:
         return len(self.table)
+
+    def with_levels(self, levels: Callable[[GroupDesign], pd.Categorical | None]) -> "Rows":
+        """The rows with other levels in each group term."""
+        designs = {
+            name: replace(design, groups=tuple(replace(g, levels=levels(g)) for g in design.groups))
+            for name, design in self.designs.items()
+        }
+        return replace(self, designs=designs)
 
 
 @dataclass(frozen=True)
@@ -127,6 +135,12 @@ class Model:
         """The columns that name groups."""
         return list(dict.fromkeys(v.label for v in _groupings(self.formulas.values())))
 
+    @cached_property
+    def group_columns(self) -> dict[str, list[str]]:
+        """The columns that name the levels of each grouping, such as "lot:wafer"."""
+        terms = (term for formula in self.formulas.values() for term in formula.groups)
+        return {term.name: [variable.label for variable in term.by] for term in terms}
+
     def fixed_levels(self, column: str) -> list[str]:
         """A column's levels, the reference first, if a formula takes it as a factor."""
         for variable in _variables(self.formulas.values()):
@@ -135,11 +149,20 @@ class Model:
                 return list(learned["levels"])
         return []
 
-    def new_types(self, columns: Iterable[object], grouped: bool) -> dict[str, ColumnType]:
+    def needed(self, left_out: Container[str] = ()) -> list[str]:
+        """The columns that y's distribution depends on, without some groupings."""
+        groups = (
+            x for name, own in self.group_columns.items() if name not in left_out for x in own
+        )
+        return list(dict.fromkeys([*self.predictors(False), *groups, *self.spec.bound_columns]))
+
+    def new_types(
+        self, columns: Iterable[object], left_out: Container[str] = ()
+    ) -> dict[str, ColumnType]:
         """What new rows with these columns must supply. Lacking only groups has a way out."""
-        names = [*self.predictors(grouped), *self.spec.bound_columns]
+        names = self.needed(left_out)
         absent = set(names) - set(map(str, columns))
-        if absent and absent.isdisjoint([*self.predictors(False), *self.spec.bound_columns]):
+        if absent and absent.isdisjoint(self.needed(self.group_columns)):
             raise InputError(
                 f'The new rows lack the group column "{min(absent)}". Add it, or pass '
                 + advice("{groups:average} to average over groups, ")
@@ -187,7 +210,7 @@ def prepare(spec: Spec, data: Any) -> Model:
 
 
 def response_of(spec: Spec) -> str:
-    return parse_formula(spec.formulas[0], ["."]).target
+    return parse_sides(spec.formulas[0])[0]
 
 
 def _numeric_columns(spec: Spec) -> dict[str, ColumnType]:

@@ -39,6 +39,8 @@ def check_labels(model: Model, given: pd.DataFrame, table: pd.DataFrame, fitting
         if name not in table or model.spec.types[name] != "label":
             continue
         stated, fitted = is_stated_factor(given, name), model.table[name].cat.categories
+        if (fitted.get_indexer(table[name].cat.categories) >= 0).all():
+            continue
         if not (stated and fitting):
             check_against(
                 table[name], fitted, AS_CATEGORICAL if fitting else "give them other names"

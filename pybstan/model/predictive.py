@@ -1,6 +1,6 @@
 """Each draw's distribution of y, on the fitted rows or on new ones."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -45,20 +45,24 @@ class Predictive(Posterior):
     def group_terms(self) -> list[GroupEffects]:
         return [term for term in self.terms if isinstance(term, GroupEffects)]
 
-    def rows(self, new: Any = None, grouped: bool = True) -> Rows:
-        """The fitted rows, or new ones under the fitted levels and bases. They need no y."""
+    def rows(self, new: Any = None, left_out: Collection[str] = ()) -> Rows:
+        """The fitted rows, or new ones under the fitted levels and bases. They need no y.
+
+        The groupings in `left_out` add no effect, and need no column.
+        """
         model = self.model
         if new is None:
             seen = model.observations
-            return Rows(model.table, model.designs, seen.lower, seen.upper, grouped)
+            rows = Rows(model.table, model.designs, seen.lower, seen.upper)
+            return rows.with_levels(lambda g: None if g.term.name in left_out else g.levels)
         new = as_frame(new, "new")
-        types = model.new_types(new.columns, grouped)
+        types = model.new_types(new.columns, left_out)
         with lacking_columns(new):
             table = checked_table(new, types, False, "Fill them in or remove the rows.")
         check_labels(model, new, table, fitting=False)
         scope = Scope(table, model.spec.learned)
-        designs = {name: build_design(f, scope, grouped) for name, f in model.formulas.items()}
-        return Rows(table, designs, *row_bounds(model.spec, table), grouped)
+        designs = {name: build_design(f, scope, left_out) for name, f in model.formulas.items()}
+        return Rows(table, designs, *row_bounds(model.spec, table))
 
     def parts(self, count: int, cells: int = BLOCK_CELLS) -> Iterator[slice]:
         """Slices of `count` rows that are small enough to take at once."""
@@ -91,7 +95,7 @@ class Predictive(Posterior):
         values = self.scalars()
         for name, eta in etas.items():
             if checked:
-                self._check_range(name, eta, rows, part)
+                self.check_range(name, eta, rows, part)
             values[name] = natural(self.model, name, eta)
         return distribution_of(self.model, values, rows.lower[part], rows.upper[part])
 
@@ -103,7 +107,8 @@ class Predictive(Posterior):
                 values[name] = np.clip(values[name], *np.nextafter(parameter.support, 0.5))
         return values
 
-    def _check_range(self, name: str, eta: Array, rows: Rows, part: Part) -> None:
+    def check_range(self, name: str, eta: Array, rows: Rows, part: Part) -> None:
+        """Refuse a predictor that its link takes outside the parameter's range."""
         link, parameter = self.model.links[name].name, self.model.family.parameter(name)
         low, high = Scale(link).values_within(*parameter.support)
         if np.isinf(low) and np.isinf(high):

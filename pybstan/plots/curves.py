@@ -12,7 +12,8 @@ from scipy.special import ndtri
 from pybstan.analysis.inversion import Level, invert
 from pybstan.analysis.options import interval_ends
 from pybstan.analysis.prediction import predict
-from pybstan.analysis.query import Groups, Query, query_of
+from pybstan.analysis.query import Query, query_of
+from pybstan.analysis.readings import Groups
 from pybstan.arrays import Array
 from pybstan.distributions import Distribution
 from pybstan.errors import unknown

@@ -1,5 +1,6 @@
 """A fit as analysis sees it."""
 
+import weakref
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +12,12 @@ from pybstan.model.posterior import SAMPLE_DIMS
 from pybstan.model.predictive import Predictive
 from pybstan.results.record import ATTRIBUTE, Record, read_record
 from pybstan.results.stored_table import restore_model
+from pybstan.table.columns import as_factor
 
 InferenceData = Any
 """``arviz.InferenceData`` on ArviZ 0.x, and ``xarray.DataTree`` on 1.x."""
+MOST_KEPT = 4
+_MODELS: dict[tuple[Any, ...], Model] = {}
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,15 @@ class Fitted(Predictive):
     """A model and its draws, with the record of its priors and its run."""
 
     record: Record
+
+    def levels(self, column: str) -> list[str]:
+        """Those of a factor or a column of groups, in the order that the user's table gave them."""
+        if levels := self.model.fixed_levels(column):
+            return levels
+        for term in self.group_terms:
+            if term.by == column:
+                return list(self.posterior.indexes[f"{term.prefix}_level"])
+        return list(as_factor(self.model.table[column]).categories)
 
 
 def with_draws(model: Model, record: Record, posterior: xr.Dataset) -> Fitted:
@@ -51,12 +64,27 @@ def record_of(idata: Any) -> Record:
     return read_record(attrs_of(idata))
 
 
+def _restored(idata: Any) -> tuple[Record, Model]:
+    """A fit's rows are checked and coded once, and kept for as long as its arrays live."""
+    attrs = attrs_of(idata)
+    record = read_record(attrs)
+    groups = [group_of(idata, name) for name in ("observed_data", "constant_data")]
+    arrays = [
+        own[name].values for own in (g.variables for g in groups) for name in own if name != "row"
+    ]
+    key = (attrs[ATTRIBUTE], *map(id, arrays))
+    if (model := _MODELS.get(key)) is None:
+        model = _MODELS[key] = restore_model(record, *groups)
+        for array in arrays:
+            weakref.finalize(array, _MODELS.pop, key, None)
+        for oldest in list(_MODELS)[:-MOST_KEPT]:
+            _MODELS.pop(oldest, None)
+    return record, model
+
+
 def open_fit(idata: Any) -> Fitted:
     """The model and the draws that a result of `fit` or `load` holds."""
-    record = record_of(idata)
-    model = restore_model(
-        record, group_of(idata, "observed_data"), group_of(idata, "constant_data")
-    )
+    record, model = _restored(idata)
     posterior = group_of(idata, "posterior")
     missing = [dim for dim in SAMPLE_DIMS if dim not in posterior.dims]
     return with_draws(model, record, posterior.expand_dims(missing))

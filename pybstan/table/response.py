@@ -48,6 +48,21 @@ def row_bounds(spec: Measurement, table: pd.DataFrame) -> tuple[Array, Array]:
     return lower, upper
 
 
+def _steps(spec: Measurement, table: pd.DataFrame) -> Array:
+    step = _per_row(spec.resolution, table, 0.0)
+    refuse_rows(
+        table, spec.resolution, step < 0, "is negative", "Give y's step, or 0 for an exact y."
+    )
+    return step
+
+
+def recorded_ends(spec: Measurement, table: pd.DataFrame, name: str) -> tuple[Array, Array]:
+    """A censored or rounded y lies in (low, high]. An exact one is both."""
+    y, half = table[name].to_numpy(float), _steps(spec, table) / 2
+    low, high = censoring_ends(spec.censored, table, name)
+    return np.where(low < high, low, y - half), np.where(low < high, high, y + half)
+
+
 def observe(spec: Measurement, family: Family, table: pd.DataFrame, name: str) -> Observations:
     """The rows as the likelihood sees them."""
     y = table[name].to_numpy(float)
@@ -56,11 +71,7 @@ def observe(spec: Measurement, family: Family, table: pd.DataFrame, name: str) -
     refuse_rows(
         table, spec.weights, weight < 0, "is negative", "A weight is how often a row occurs."
     )
-    step = _per_row(spec.resolution, table, 0.0)
-    refuse_rows(
-        table, spec.resolution, step < 0, "is negative", "Give y's step, or 0 for an exact y."
-    )
-    low, high = censoring_ends(spec.censored, table, name)
+    step, (low, high) = _steps(spec, table), censoring_ends(spec.censored, table, name)
     censored = low < high
 
     refuse, on_bound = partial(refuse_rows, table, name), (y == lower, y == upper)
@@ -74,7 +85,7 @@ def observe(spec: Measurement, family: Family, table: pd.DataFrame, name: str) -
     problem = "is censored at a bound, where one tail has no probability,"
     way_out = "Enter the detection limit as y, or widen the bounds."
     refuse(censored & (on_bound[0] | on_bound[1]), problem, way_out)
-    low, high = np.where(censored, low, y - step / 2), np.where(censored, high, y + step / 2)
+    low, high = recorded_ends(spec, table, name)
     way_out = advice("Remove {resolution}, or subtract a constant from y.")
     refuse((step > 0) & (low == high), "is too large for its resolution to show", way_out)
     kind = np.where(low < high, Kind.INTERVAL, Kind.EXACT)

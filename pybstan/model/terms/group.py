@@ -127,10 +127,9 @@ class GroupEffects(Term):
 
     def predictor(self, posterior: Posterior, rows: Rows, part: Part) -> Array:
         """A new level's effects are simulated, and its name seeds them."""
-        if not rows.grouped:
-            return np.zeros(1)
         design = rows.designs[self.name].groups[self.index]
-        assert design.levels is not None
+        if design.levels is None or not (named := design.codes[part] >= 0).any():
+            return np.zeros(1)
         present, of_row = np.unique(design.codes[part], return_inverse=True)
         labels = design.levels.categories[present]
         known = posterior.posterior.indexes[f"{self.prefix}_level"].get_indexer(labels)
@@ -140,7 +139,15 @@ class GroupEffects(Term):
             for i in np.flatnonzero(known < 0):
                 noise = posterior.generator(self.prefix, labels[i]).standard_normal(root.shape[:2])
                 effects[:, i] = np.einsum("sab,sb->sa", root, noise)
-        return np.asarray(np.einsum("srq,rq->sr", effects[:, of_row], design.matrix[part]))
+        matrix = design.matrix[part] * named[:, None]
+        return np.asarray(np.einsum("srq,rq->sr", effects[:, of_row], matrix))
+
+    def variance(self, posterior: Posterior, rows: Rows, part: Part) -> Array:
+        """That of the summand over the population of groups, in the rows that have no level."""
+        design = rows.designs[self.name].groups[self.index]
+        matrix = design.matrix[part] * (design.codes[part] < 0)[:, None]
+        matrix = matrix[:1] if (matrix == matrix[:1]).all() else matrix
+        return np.asarray(np.square(matrix @ self.root(posterior)).sum(axis=2))
 
     def readable(self, program: Readable) -> None:
         design, name, width = self.design, program.identifier(self.prefix), len(self.labels)
