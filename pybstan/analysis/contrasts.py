@@ -81,7 +81,7 @@ def effects(
     if not isinstance(column, str) or column not in model.predictors():
         raise unknown("predictor", column, model.predictors())
     asked = {"below": below, "above": above, "q": q, "return_period": return_period}
-    of, quantity = _quantity(model, new, of, asked)
+    kind, quantity = _quantity(model, new, of, asked)
     pooling = True if by is None or by is False else by
     if levels := levels_of_column(fit, column):
         labels, later, earlier = _comparisons(column, levels, pairs)
@@ -99,12 +99,16 @@ def effects(
         )
     else:
         query = query_of(fit, new, groups, pooling, weights).depending_on(*quantity.columns)
-        labels, changes = [column], _slopes(query, column, quantity, progress).__getitem__
+        labels, values = [column], _slopes(query, column, quantity, progress)
+
+        def changes(chosen: slice) -> Array:
+            return values[chosen]
+
     if per_draw:
         axes = [result_axis(query, ["contrast"]), pd.Index(labels, name="contrast")]
         draws = np.moveaxis(changes(slice(None)), 0, -1)
         return labelled(fit, draws, "effect", query.reading, *axes[pooling is True :])
-    median = of == "quantile" or (of == "mean" and query.mean_may_not_exist)
+    median = kind == "quantile" or (kind == "mean" and query.mean_may_not_exist)
     return _table(query, labels, changes, ends, median, pooling is not True)
 
 

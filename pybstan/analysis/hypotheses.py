@@ -76,7 +76,9 @@ def _judged(text: object, draws: dict[str, Array], ends: tuple[float, float]) ->
     except InputError as error:
         reason = str(error).partition(", where column")[0].replace(" rows (", " draws (")
         raise InputError(f'Cannot judge "{text}": {reason.rstrip(".")}.') from None
-    probability = np.mean(truth == "True" if isinstance(truth, pd.Categorical) else truth > 0)
+    probability = float(
+        np.mean(truth == "True" if isinstance(truth, pd.Categorical) else truth > 0)
+    )
     summary = [np.nan] * 3 if isinstance(values, pd.Categorical) else summarise(values, ends)
     return [
         *map(float, summary),

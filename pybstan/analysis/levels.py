@@ -159,7 +159,8 @@ def _along_shift(query: Query, one_each: Rows, means: Callable[[Rows], Array]) -
     if len(moved) != 1:
         return None
     shift, design = shifts[moved[0]], query.rows.designs[moved[0]]
-    middle, half, found = (shift.max() + shift.min()) / 2, np.ptp(shift) / 2, {}
+    middle, half = (shift.max() + shift.min()) / 2, np.ptp(shift) / 2
+    found: dict[float, Array] = {}
 
     def at(x: float) -> Array:
         offset = np.zeros(len(query.rows)) if design.offset is None else design.offset

@@ -29,6 +29,9 @@ class Readings:
     low: Array
     high: Array
 
+    def take(self, rows: Array) -> "Readings":
+        return Readings(self.y[rows], self.low[rows], self.high[rows])
+
 
 @known_options
 def monitor(

@@ -1,6 +1,6 @@
 """The expected y and new values of y, from one fit or a weighted set of fits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,6 +17,7 @@ from pybstan.analysis.pools import By
 from pybstan.analysis.query import Query, predictive_quantile, query_of
 from pybstan.analysis.readings import Groups
 from pybstan.arrays import Array
+from pybstan.distributions import Distribution
 from pybstan.distributions.elementwise import column
 from pybstan.errors import InputError
 from pybstan.results.fitted import InferenceData, open_fit
@@ -152,19 +153,26 @@ def _sorted_simulations(query: Query, part: Array) -> Array:
 
 
 def _sorted_mixture(query: Query, part: Array) -> Array:
-    """Values of a pool, each from one draw of a row that is picked by its share."""
-    rng, size = query.fit.generator("interval"), query.fit.size
-    count, ends = size * -(-SIMULATIONS // size), np.cumsum(query.shares[part])
+    rng = query.fit.generator("interval")
+    values = [dist.rvs(count, rng) for count, dist in sampled_pool(query, part, rng)]
+    return np.sort(np.concatenate(values))[:, None]
+
+
+def sampled_pool(
+    query: Query, part: Array, rng: np.random.Generator
+) -> Iterator[tuple[int, Distribution]]:
+    """Distributions, in batches with their sizes, that together make a pool's predictive one.
+
+    Each is that of one draw, a row that is picked by its share, and a group.
+    """
+    size, ends = query.fit.size, np.cumsum(query.shares[part])
+    count = size * -(-SIMULATIONS // size)
     picked = part[np.searchsorted(ends, (rng.permutation(count) + 0.5) / count * ends[-1])]
-    values = []
     for block in query.blocks(np.unique(picked), large=True):
         own = np.flatnonzero(np.isin(picked, block))
-        cells = query.cells(block).take(
-            own % size * len(block) + np.searchsorted(block, picked[own])
-        )
-        z = rng.standard_normal((len(cells.spreads), len(own)))
-        values.append(cells.given(*z).rvs(len(own), rng))
-    return np.sort(np.concatenate(values))[:, None]
+        places = own % size * len(block) + np.searchsorted(block, picked[own])
+        cells = query.cells(block).take(places)
+        yield len(own), cells.given(*rng.standard_normal((len(cells.spreads), len(own))))
 
 
 @known_options

@@ -43,6 +43,11 @@ class Query:
     def depending_on(self, *columns: Any) -> "Query":
         return replace(self, further=[*self.further, *(x for x in columns if x is not None)])
 
+    def taking(self, rows: Array) -> "Query":
+        """About some of the rows, unpooled."""
+        marks = {name: marked[rows] for name, marked in self.marks.items()}
+        return Query(self.fit, self.rows.take(rows), self.reading, marks=marks)
+
     def with_new_groups_averaged(self) -> "Query":
         """Rows in a group that the fit has not seen are then in the population of groups."""
         if "new_group" not in self.marks:
@@ -117,7 +122,7 @@ class Query:
     def of_rows(self, block: Array, origin: "Query | None" = None) -> Distribution | Population:
         """Each draw's distribution at each row. Results broadcast to (draws, rows)."""
         if self._averaged[block].any():
-            return Population(self.cells(block), origin and origin.cells(block))
+            return Population(self.cells(block), origin.cells(block) if origin else None)
         return self.fit.distribution(self.rows, block)
 
     def pooled(self, work: Callable[[Array], Array], part: Array, large: bool = False) -> Array:

@@ -51,3 +51,10 @@ def enclosing(model: Model, names: Iterable[str]) -> list[str]:
     others = [n for n in model.groupings if n not in (*inner, *model.predictors(grouping=False))]
     counts: pd.DataFrame = model.table.groupby(inner, observed=True)[others].nunique()
     return [name for name in others if counts[name].max() == 1]
+
+
+def in_words(reading: str) -> str:
+    """A sentence on a result's reading, if it has one."""
+    if reading == POPULATION:
+        return "The figures are for the population of groups, future ones included."
+    return f"Groups are read as: {reading}." * bool(reading)

@@ -74,7 +74,9 @@ def window(
 
     whole = query_of(fit, table.assign(**{column: seen[len(seen) // 2]}), groups, lenient=True)
     usual = (seen[np.linspace(0, len(seen) - 1, GRID // 2).astype(int)] - seen[0]) / np.ptp(seen)
-    grid, places, ranges = np.union1d(np.linspace(0, 1, GRID - GRID // 2), usual), [], []
+    grid = np.union1d(np.linspace(0, 1, GRID - GRID // 2), usual)
+    places: list[int] = []
+    ranges: list[Array] = []
 
     def tails(share: Array, place: int) -> Array:
         """The predictive probabilities below and above, as (2, settings)."""
@@ -137,9 +139,5 @@ def _safe_ranges(tails: Callable[[Array], Array], grid: Array, risk: float) -> A
     if len(more := np.setdiff1d(np.concatenate(extra), grid)):
         grid, order = np.unique(np.r_[grid, more], return_index=True)
         values = np.r_[values, excess(more)][order]
-    ends = [
-        [0.0] * int(values[0] <= 0),
-        roots(excess, grid, values > 0),
-        [1.0] * int(values[-1] <= 0),
-    ]
-    return np.concatenate(ends).reshape(-1, 2)
+    first, last = grid[:1][values[:1] <= 0], grid[-1:][values[-1:] <= 0]
+    return np.concatenate([first, roots(excess, grid, values > 0), last]).reshape(-1, 2)

@@ -155,6 +155,9 @@ _LIMITS = {
     "lsl": _option("Y", "lower specification limit", float),
     "usl": _option("Y", "upper specification limit", float),
 }
+_POOL_BY = {
+    "pool_by": _option("COLUMN", "one pooled result per value; repeatable", action="append")
+}
 _JSON = {"json": _switch("write JSON, and nothing else on standard output")}
 _TABLE = "as .csv, .tsv, .json, .xlsx or .parquet"
 _FIT_OUTPUT = {
@@ -162,22 +165,37 @@ _FIT_OUTPUT = {
     "summary": _option("FILE", f"write the estimates {_TABLE}"),
     "report": _option("FILE", "write an HTML report (with --by: a folder)"),
     **_LIMITS,
+    **_POOL_BY,
     **_JSON,
     "by": _option("COLUMN", "one fit per value of this column; repeatable", action="append"),
 }
-_QUANTITIES = {
+_TAILS = {
     "below": _option("Y", "the probability of y < Y", float),
     "above": _option("Y", "the probability of y > Y (with --below: their sum)", float),
-    "q": _option("P", "the quantile of y at probability P", float),
-    "return_period": _option("T", "the level exceeded once in T periods on average", float),
+}
+_LEVELS = {
+    "q": _option("P", "the quantile of y at probability P", float, action="append"),
+    "return_period": _option("T", "the level exceeded once in T periods", float, action="append"),
+}
+_QUANTITIES = {
+    **_TAILS,
+    **_LEVELS,
     "predictive": _switch("take the quantile of a new y, over all draws"),
     **_LIMITS,
-    "prob": _option("P", "the mass of the intervals (default: 0.95)", float),
-    "groups": _option("typical|average", "set group effects to zero, or average over them"),
+    "content": _option("P", "a tolerance interval that holds this share of y", float),
+    "r_squared": _switch("the Bayesian R-squared of all the rows, alone"),
+}
+_POOLING = {**_POOL_BY, "weights": _option("COLUMN", "how much each row counts in its pool")}
+_PROB = {"prob": _option("P", "the mass of the intervals (default: 0.95)", float)}
+_GROUPS = {
+    "groups": _option("fitted|typical|average", "each row's own effects, none, or the population"),
     "progress": _INFERENCE["progress"],
 }
+_RISK = {"risk": _option("P", "the risk allowed (default: 0.0027)", float)}
+_TABLE_OUTPUT = {"out": _option("FILE", f"{_TABLE} (default: standard output)"), **_JSON}
 _EXIT_CODES = (
-    "Exit codes: 0 good, 1 Stan or a write failed, 2 bad input, 3 a fit failed its diagnostics."
+    "Exit codes: 0 good, 1 Stan or a write failed, 2 bad input, 3 a fit failed its diagnostics, "
+    "4 monitor found an alarm."
 )
 
 
@@ -208,14 +226,43 @@ def parser() -> argparse.ArgumentParser:
     _add(fit, "output", _FIT_OUTPUT)
     _add(fit, "reading the file (only where it is ambiguous)", _READING | _TYPES)
 
-    predict = command("predict", "Predict from a saved fit.", "FIT [DATA] [options]")
-    predict.add_argument("fit", metavar="FIT", help="a file from pybstan fit --out")
-    predict.add_argument("data", metavar="DATA", nargs="?", help="rows (default: the fitted ones)")
-    _add(predict, "quantities (default: the mean and a new y)", _QUANTITIES)
-    _add(
-        predict, "output", {"out": _option("FILE", f"{_TABLE} (default: standard output)"), **_JSON}
+    def question(
+        name: str, purpose: str, options: dict[str, Any], rows: str, column: str = ""
+    ) -> None:
+        """A subcommand that asks a saved fit about some rows, and writes a table."""
+        optional = name != "monitor"
+        usage = ["FIT", *["COLUMN"] * bool(column), "[DATA]" if optional else "DATA", "[options]"]
+        own = command(name, purpose, " ".join(usage))
+        own.add_argument("fit", metavar="FIT", help="a file from pybstan fit --out")
+        if column:
+            own.add_argument("column", metavar="COLUMN", help=column)
+        own.add_argument("data", metavar="DATA", nargs="?" if optional else None, help=rows)
+        _add(own, "the question", options | _GROUPS)
+        _add(own, "output", _TABLE_OUTPUT)
+        _add(own, "reading the file (only where it is ambiguous)", _READING)
+
+    rows, pool = "rows (default: the fitted ones)", {"pool": _switch("pool all the rows")}
+    question("predict", "Predict from a saved fit.", _QUANTITIES | pool | _POOLING | _PROB, rows)
+    question(
+        "effects",
+        "How a column changes the mean, a probability or a quantile.",
+        {"pairs": _switch("every pair of levels")} | _TAILS | _LEVELS | _POOLING | _PROB,
+        rows,
+        "a predictor, or a column of groups",
     )
-    _add(predict, "reading the file (only where it is ambiguous)", _READING)
+    question(
+        "window",
+        "The settings at which the risk is small enough.",
+        _TAILS | _RISK,
+        "the other predictors, if there are any",
+        "the predictor to set",
+    )
+    question("monitor", "Score new readings; exit with 4 on an alarm.", _RISK, "the readings")
+
+    claim = command("hypothesis", "How probable statements are.", "FIT STATEMENT ... [options]")
+    claim.add_argument("fit", metavar="FIT", help="a file from pybstan fit --out")
+    claim.add_argument("statements", metavar="STATEMENT", nargs="+", help='such as "phi > 10"')
+    _add(claim, "output", _PROB | _TABLE_OUTPUT)
 
     report = command(
         "report", "Write an HTML report on saved fits.", "FIT ... --out FILE [options]"
@@ -225,7 +272,7 @@ def parser() -> argparse.ArgumentParser:
         "out": _option("FILE", "the page", required=True),
         "title": _option("TEXT", "its title"),
     }
-    _add(report, "output", page | _LIMITS)
+    _add(report, "output", page | _LIMITS | _POOL_BY)
 
     compare = command(
         "compare", "Rank saved fits of the same rows by LOO.", "FIT FIT ... [options]"

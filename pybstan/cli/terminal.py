@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pybstan.cli.arguments import flag_of
 from pybstan.errors import Message, Setting
 
-GOOD, FAILED, BAD_INPUT, UNTRUSTED = 0, 1, 2, 3
+GOOD, FAILED, BAD_INPUT, UNTRUSTED, ALARM = 0, 1, 2, 3, 4
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 

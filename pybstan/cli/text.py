@@ -2,30 +2,32 @@
 
 import math
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 import pybstan as pb
+from pybstan.analysis.overall import Capability, Specification, sides_text
+from pybstan.analysis.readings import in_words
 from pybstan.cli.terminal import with_flags
 from pybstan.many import Fits
-from pybstan.many.keys import key_text
+from pybstan.many.keys import Key, key_text
 from pybstan.results.fitted import InferenceData, open_fit, record_of
 from pybstan.rounding import figure
 
-MOST_EFFECTS = 12
-"""Past this many effects of one grouping, only the first few are shown."""
 WIDTH = 100
 
 
-def fit_text(idata: InferenceData, diagnosis: Any = None) -> str:
+def fit_text(idata: InferenceData, diagnosis: Any = None, risk: Sequence[str] = ()) -> str:
     """The model, its estimates, the priors in force and the verdict.
 
     Parameters
     ----------
     diagnosis
         The result of `diagnose`, if it is at hand.
+    risk
+        Lines to show before the verdict.
 
     Examples
     --------
@@ -40,7 +42,7 @@ def fit_text(idata: InferenceData, diagnosis: Any = None) -> str:
     if spec.weights:
         total = open_fit(idata).model.observations.weight.sum()
         dropped += f', which count as {total:,.12g} by the weights in "{spec.weights}"'
-    table, hidden = _abbreviated(pb.summary(idata))
+    table, hidden = _without_effects(idata)
     verdict = "the fit passed its diagnostics." if found.ok else "this fit cannot be trusted."
     lines = [
         *_model_lines(idata),
@@ -52,7 +54,8 @@ def fit_text(idata: InferenceData, diagnosis: Any = None) -> str:
         "lower and upper bound a 95% credible interval.",
         "",
         "Priors:",
-        *(f"  {prior}" for prior in record.priors if not _is_effect(prior.label)),
+        *(f"  {prior}" for prior in record.priors),
+        *risk,
         "",
         f"Verdict: {verdict}",
         *_bullets(found.problems),
@@ -61,7 +64,7 @@ def fit_text(idata: InferenceData, diagnosis: Any = None) -> str:
     return "\n".join(lines)
 
 
-def many_text(fits: Fits) -> str:
+def many_text(fits: Fits, risks: Mapping[Key, Sequence[str]]) -> str:
     """Each group's estimates, and which groups have no fit or a doubtful one."""
     lines = _model_lines(next(iter(fits.values()))) if fits else []
     dropped = fits.dropped + sum(fit.attrs["dropped_rows"] for fit in fits.values())
@@ -71,8 +74,8 @@ def many_text(fits: Fits) -> str:
         *([f"Rows:   {dropped:,} with missing values dropped"] if dropped else []),
     ]
     for key, fit in fits.items():
-        table, hidden = _abbreviated(pb.summary(fit))
-        lines += ["", key_text(key), _estimates(table), *hidden]
+        table, hidden = _without_effects(fit)
+        lines += ["", key_text(key), _estimates(table), *hidden, *risks[key]]
     lines += ["", "lower and upper bound a 95% credible interval."] if fits else []
     doubts = {key: " ".join(map(with_flags, problems)) for key, problems in fits.problems.items()}
     for title, reasons in (("Not fitted", fits.failures), ("Not to be trusted", doubts)):
@@ -101,18 +104,26 @@ def _model_lines(idata: InferenceData) -> list[str]:
     return [f"Model:  {'; '.join(spec.formulas)}", f"Family: {', '.join(about)}"]
 
 
-def _is_effect(label: str) -> bool:
-    return label.partition("[")[0].endswith("_effect")
+def risk_lines(
+    idata: InferenceData, limits: Specification, risks: Sequence[Capability]
+) -> list[str]:
+    """The overall capability and any pools', as a table each."""
+    fit, lines = open_fit(idata), []
+    for risk in risks:
+        title = f"Risk of {fit.model.response} {sides_text(limits)}, with 95% intervals:"
+        remark = in_words(risk.reading)
+        remark += f" From {risk.draws:,} of the {fit.size:,} draws." * (risk.draws < fit.size)
+        with pd.option_context("display.max_colwidth", None):
+            lines += ["", *[title] * (risk is risks[0]), risk.shown().to_string()]
+        lines += [remark.strip()] * bool(remark)
+    return lines
 
 
-def _abbreviated(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    names = table.index.to_series().str.partition("[")[0]
-    many = names.map(_is_effect) & (names.map(names.value_counts()) > MOST_EFFECTS)
-    hidden = many & (names.groupby(names).cumcount() >= MOST_EFFECTS // 2)
-    counts = names[hidden].value_counts(sort=False)
-    return table[~hidden], [
-        f"... and {n:,} more of {name} (see --json)" for name, n in counts.items()
-    ]
+def _without_effects(idata: InferenceData) -> tuple[pd.DataFrame, list[str]]:
+    fit = open_fit(idata)
+    count = sum(fit.draws[f"{term.prefix}_effect"][0].size for term in fit.group_terms)
+    remark = f"The {count:,} effects of single groups are left out; --summary and --json have them."
+    return pb.summary(idata, group_effects=False), [remark] * bool(count)
 
 
 def _estimates(table: pd.DataFrame) -> str:

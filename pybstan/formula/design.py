@@ -1,7 +1,7 @@
 """Design matrices and group indices, for the fitted rows and for new ones."""
 
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 
@@ -66,6 +66,14 @@ class Design:
     @property
     def is_constant(self) -> bool:
         return self.columns == (INTERCEPT,) and self.offset is None and not self.groups
+
+    def take(self, rows: Array) -> "Design":
+        groups = tuple(
+            replace(g, matrix=g.matrix[rows], levels=None if g.levels is None else g.levels[rows])
+            for g in self.groups
+        )
+        offset = None if self.offset is None else self.offset[rows]
+        return replace(self, matrix=self.matrix[rows], offset=offset, groups=groups)
 
 
 def build_design(formula: Formula, scope: Scope, left_out: Container[str] = ()) -> Design:

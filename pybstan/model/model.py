@@ -42,6 +42,10 @@ class Rows:
     def __len__(self) -> int:
         return len(self.table)
 
+    def take(self, rows: Array) -> "Rows":
+        designs = {name: design.take(rows) for name, design in self.designs.items()}
+        return Rows(self.table.iloc[rows], designs, self.lower[rows], self.upper[rows])
+
     def with_levels(self, levels: Callable[[GroupDesign], pd.Categorical | None]) -> "Rows":
         """The rows with other levels in each group term."""
         designs = {

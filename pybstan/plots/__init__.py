@@ -12,14 +12,18 @@ Examples
 
 from pybstan.plots.chains import ranks, trace
 from pybstan.plots.checks import k_hat, residual_order, residual_qq
+from pybstan.plots.control import control_chart
 from pybstan.plots.curves import fit
 from pybstan.plots.intervals import coefficients, effect
 from pybstan.plots.marginals import posterior, prior_posterior
 from pybstan.plots.return_periods import return_levels
 from pybstan.plots.shape import predictive_check
+from pybstan.plots.specification import capability
 
 __all__ = [
+    "capability",
     "coefficients",
+    "control_chart",
     "effect",
     "fit",
     "k_hat",

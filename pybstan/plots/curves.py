@@ -4,44 +4,52 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy.special import ndtri
 
-from pybstan.analysis.inversion import Level, invert
-from pybstan.analysis.options import interval_ends
-from pybstan.analysis.prediction import predict
-from pybstan.analysis.query import Query, query_of
-from pybstan.analysis.readings import Groups
+from pybstan.analysis.levels import levels_of_column
+from pybstan.analysis.options import interval_ends, known_options
+from pybstan.analysis.overall import checked_specification
 from pybstan.arrays import Array
-from pybstan.distributions import Distribution
-from pybstan.errors import unknown
-from pybstan.formula.cells import EmptyCellError
+from pybstan.errors import InputError, unknown
 from pybstan.model.model import Model
+from pybstan.plots.bands import bands, values_of
 from pybstan.plots.holding import At, held_text, held_values, inputs, value_text
 from pybstan.plots.shape import fitted_density
 from pybstan.plots.style import (
     ALERT,
+    CHAINS,
     FAINT,
     INNER,
     MODEL,
     OUTER,
     canvas,
+    date_ticks,
     dots,
     footnote,
     legend,
+    level_ticks,
     percent,
     plain,
+    specification_lines,
 )
-from pybstan.plots.subsets import thinned, written_out
+from pybstan.plots.subsets import written_out
 from pybstan.results.fitted import Fitted, InferenceData, open_fit
 
-GRID = 60
-MOST_LEVELS = 24
+MOST_CURVES = len(CHAINS)
 
 
-def fit(idata: InferenceData, x: str | None = None, *, at: At = None, prob: float = 0.95) -> Figure:
+@known_options
+def fit(
+    idata: InferenceData,
+    x: str | None = None,
+    *,
+    by: str | None = None,
+    at: At = None,
+    lsl: float | None = None,
+    usl: float | None = None,
+    prob: float = 0.95,
+) -> Figure:
     """The data against one predictor, with the mean of y, its interval and that of a new y.
 
     A model without a predictor gets a histogram with the fitted density.
@@ -50,9 +58,13 @@ def fit(idata: InferenceData, x: str | None = None, *, at: At = None, prob: floa
     ----------
     x
         A predictor, or a column of groups or of bounds. By default, the first predictor.
+    by
+        Another such column. Each of its first six levels gets a curve; a number gets three.
     at
         Values for the other columns. By default a number is held at its median and a factor at
         its commonest level, and groups are averaged over. A footnote states them.
+    lsl, usl
+        Specification limits to draw.
 
     Examples
     --------
@@ -61,135 +73,133 @@ def fit(idata: InferenceData, x: str | None = None, *, at: At = None, prob: floa
     >>> pb.plots.fit(idata, "income").axes[0].get_ylabel()
     'food_share'
     """
-    tail, whole = interval_ends(prob)[0], open_fit(idata)
+    interval_ends(prob)
+    limits, whole = checked_specification(lsl, usl), open_fit(idata)
     model, known = whole.model, inputs(whole.model)
     if x is not None and x not in known:
         raise unknown("predictor", x, known)
-    x = next(iter(known), None) if x is None else x
-    held, named_groups = held_values(model, at, x)
+    x = next((name for name in known if name != by), next(iter(known), None)) if x is None else x
+    if by is not None and (not isinstance(by, str) or by not in known or by == x):
+        raise unknown("column to draw curves by:", by, (name for name in known if name != x))
+    held_values(model, at, x)
     if x is None:
-        return fitted_density(whole, prob)
-    values, discrete, left_out = _values_of(model, x)
-    grid = pd.DataFrame({x: values, **held})
-    lower, upper = (grid[b] if isinstance(b, str) else b for b in model.spec.bounds)
-    if x in model.spec.bound_columns and lower is not None and upper is not None:
-        grid = grid[np.less(lower, upper)]
-    groups: Groups = "average" if model.groupings and not named_groups else None
-    filled = _in_filled_cells(whole, grid, groups)
-    left_out += " Levels with no fitted row at these values are left out." * (
-        len(filled) < len(grid)
+        figure = fitted_density(whole, prob)
+        specification_lines(figure.axes[0], limits, upright=True)
+        return figure
+    if by is not None and by in (at or {}):
+        raise InputError(f'"{by}" is in both by= and at=. Remove one.')
+    values, discrete, left_out = values_of(model, x)
+    levels, of_row, more = (
+        ([None], np.zeros(len(model.table)), "") if by is None else _curves_by(whole, by)
     )
-    grid = filled
-    table = predict(
-        thinned(idata, 400 if groups else 2000), grid, prob=prob, groups=groups, progress=False
-    )
-    low, high = _new_values(query_of(whole.thinned(1000 if groups else 400), grid, groups), tail)
+    curves = [
+        bands(idata, x, values, at if by is None else {**(at or {}), by: v}, prob) for v in levels
+    ]
 
     figure, (axes,) = canvas()
     picked, subsample = written_out(whole)
-    place, seen = grid[x].to_numpy(), model.table[x].to_numpy()[picked]
-    labels = f"{percent(prob)} of new values", f"{percent(prob)} interval of the mean"
+    seen, width = model.table[x].to_numpy()[picked], 0.7 / len(curves)
+    shifts = (np.arange(len(curves)) - (len(curves) - 1) / 2) * 1.15 * width
     if discrete:
-        place, seen = np.arange(len(grid)), pd.Index(place).get_indexer(seen)
-        picked, seen = picked[seen >= 0], seen[seen >= 0]
-        seen = seen + whole.generator("jitter").uniform(-0.2, 0.2, len(seen))
-        width = table["mean_upper"] - table["mean_lower"]
-        axes.bar(place, high - low, 0.7, low, color=OUTER, label=labels[0])
-        axes.bar(place, width, 0.7, table["mean_lower"], color=INNER, label=labels[1])
-        axes.hlines(table["mean"], place - 0.35, place + 0.35, MODEL, label="mean", zorder=3)
-        names = [plain(value_text(value), 20) for value in grid[x]]
-        slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-        axes.set_xticks(place, names, **(slanted if len(names) * max(map(len, names)) > 50 else {}))
+        shown = pd.Index([v for v in values if any(v in own.table.index for own in curves)])
+        picked, seen = picked[pd.Index(seen).isin(shown)], shown.get_indexer(seen)
+        seen = seen[seen >= 0] + whole.generator("jitter").uniform(-0.3, 0.3, len(picked)) * width
+        level_ticks(axes, [plain(value_text(value), 20) for value in shown])
         axes.use_sticky_edges = False
-    else:
-        axes.fill_between(place, low, high, color=OUTER, linewidth=0, label=labels[0])
-        mean_ends = table["mean_lower"], table["mean_upper"]
-        axes.fill_between(place, *mean_ends, color=INNER, linewidth=0, label=labels[1])
-        axes.plot(place, table["mean"], color=MODEL, linewidth=1.8, label="mean", zorder=3)
-        if model.spec.types[x] == "date":
-            axes.xaxis.set_major_formatter(
-                dates.ConciseDateFormatter(axes.xaxis.get_major_locator())
-            )
-    _observations(axes, model, picked, seen)
-    out_of_view = _keep_data_in_view(axes, model.observations.y[picked], model.spec.prior_only)
+    for j, (level, curve) in enumerate(zip(levels, curves, strict=True)):
+        place = shown.get_indexer(curve.table.index) + shifts[j] if discrete else curve.table.index
+        own = of_row[picked] == j
+        look = None if by is None else (CHAINS[j], plain(f"{by} = {value_text(level)}", 28))
+        _draw(axes, place, curve.table, width * discrete, percent(prob), look)
+        where = seen[own] + shifts[j] if discrete else seen[own]
+        _observations(axes, model, picked[own], where, look and look[0])
+    if not discrete and model.spec.types[x] == "date":
+        date_ticks(axes)
+    specification_lines(axes, limits, upright=False)
+    y = np.r_[model.observations.y[picked], [limit for limit in limits if limit is not None]]
+    out_of_view = _keep_data_in_view(axes, y, model.spec.prior_only)
     _bounds_in_view(axes, model)
     axes.set(xlabel=plain(x), ylabel=plain(model.response))
-    legend(axes)
+    legend(axes, 2 if by is None else 3)
+    held = {name: value for name, value in curves[0].held.items() if name != by}
     remarks = [
+        f"Around each mean, the dark band is its {percent(prob)} interval, and the pale one holds "
+        f"{percent(prob)} of new values." * (by is not None),
         f"The bands are for {held_text(held)}. The points have their own values of these, so "
         "they can scatter more widely."
         if held
         else "",
-        "The bands average over the groups." if groups else "",
+        "The bands average over the groups." * curves[0].averaged,
         "Darker points have more weight." * (model.spec.weights is not None),
         "The bands show the priors alone." * model.spec.prior_only,
+        "Levels with no fitted row at these values are left out." * any(c.has_gaps for c in curves),
     ]
-    footnote(figure, [*remarks, left_out, subsample, out_of_view])
+    footnote(figure, [*remarks, left_out, more, subsample, out_of_view])
     return figure
 
 
-def _in_filled_cells(fit: Fitted, grid: pd.DataFrame, groups: Groups) -> pd.DataFrame:
-    try:
-        query_of(fit, grid, groups)
-    except EmptyCellError as error:
-        if error.rows.all():
-            raise
-        return _in_filled_cells(fit, grid[~error.rows], groups)
-    return grid
+def _curves_by(fit: Fitted, by: str) -> tuple[list[Any], Array, str]:
+    """The values that get a curve, the place among them of each row, and a remark."""
+    column = fit.model.table[by]
+    if levels := levels_of_column(fit, by):
+        remark = f"The first {MOST_CURVES} of {len(levels):,} levels of {by} are shown."
+        places = pd.Index(levels[:MOST_CURVES]).get_indexer(column.to_numpy())
+        return levels[:MOST_CURVES], places, remark * (len(levels) > MOST_CURVES)
+    values, remark = np.unique(column), ""
+    if len(values) > MOST_CURVES:
+        values = np.unique(np.sort(column)[(np.array([0.1, 0.5, 0.9]) * len(column)).astype(int)])
+        remark = f"Each point has the colour of the nearest {by}."
+    places = np.abs(column.to_numpy()[:, None] - values).argmin(axis=1)
+    return list(pd.Index(values)), places, remark
 
 
-def _new_values(query: Query, tail: float) -> list[Array]:
-    """The ends of a new y's interval by inverting the CDF, since simulated ones are ragged.
-
-    An average over groups gives each draw one group, the same in every row.
-    """
-    fit, every = query.fit, np.arange(len(query.rows))
-    scores, rng = ndtri((np.arange(fit.size) + 0.5) / fit.size), fit.generator("band")
-    etas = query.drawn_predictors(every, lambda _: rng.permutation(scores)[:, None])
-    etas = {name: np.broadcast_to(eta, (fit.size, len(every))) for name, eta in etas.items()}
-
-    def dist(part: Array) -> Distribution:
-        return fit.distribution(
-            query.rows, part, {name: eta[:, part] for name, eta in etas.items()}
+def _draw(
+    axes: Axes,
+    place: Any,
+    table: pd.DataFrame,
+    width: float,
+    share: str,
+    look: tuple[str, str] | None,
+) -> None:
+    """Bars of some `width`, or else bands. `look` is the colour and name of one of several."""
+    colour, name = look or (MODEL, "mean")
+    styles: list[dict[str, Any]] = [
+        {"color": OUTER, "label": f"{share} of new values"},
+        {"color": INNER, "label": f"{share} interval of the mean"},
+    ]
+    if look:
+        styles = [{"color": colour, "alpha": alpha} for alpha in (0.1, 0.35)]
+    for prefix, style in zip(("", "mean_"), styles, strict=True):
+        low, high = table[f"{prefix}lower"].to_numpy(), table[f"{prefix}upper"].to_numpy()
+        if width:
+            axes.bar(place, high - low, width, low, **style)
+        else:
+            axes.fill_between(place, low, high, linewidth=0, **style)
+    if width:
+        axes.hlines(
+            table["mean"], place - width / 2, place + width / 2, colour, label=name, zorder=3
         )
-
-    def end(level: Level) -> Array:
-        each = np.broadcast_to(level.quantile(dist(every)), (fit.size, len(every)))
-        return invert(
-            lambda y, at: level.beyond(dist(at), y).mean(axis=0),
-            level,
-            each.min(axis=0),
-            each.max(axis=0),
-        )
-
-    return [end(Level(tail, upper)) for upper in (False, True)]
+    else:
+        axes.plot(place, table["mean"], color=colour, linewidth=1.8, label=name, zorder=3)
 
 
-def _values_of(model: Model, x: str) -> tuple[Any, bool, str]:
-    """Values to draw at, whether they are levels, and a remark on levels left out."""
-    column = model.table[x][model.observations.weight > 0]
-    as_levels = x in model.groupings or model.fixed_levels(x)
-    if as_levels or model.spec.types[x] in ("label", "flag"):
-        levels = column.drop_duplicates().sort_values().to_numpy()
-        remark = f"The first {MOST_LEVELS} of {len(levels):,} levels are shown."
-        return levels[:MOST_LEVELS], True, remark * (len(levels) > MOST_LEVELS)
-    values = np.sort(column.to_numpy())
-    even = values[0] + (values[-1] - values[0]) * np.linspace(0, 1, GRID // 2, endpoint=False)
-    # Values that occur put detail where the data are, which a curve in log(x) needs.
-    return (
-        np.union1d(even, values[np.linspace(0, len(values) - 1, GRID // 2).astype(int)]),
-        False,
-        "",
-    )
-
-
-def _observations(axes: Axes, model: Model, picked: Array, x: Array) -> None:
+def _observations(axes: Axes, model: Model, picked: Array, x: Array, colour: str | None) -> None:
     rows = model.observations.take(picked)
     left, right = np.isinf(rows.low), np.isinf(rows.high)
-    dots(axes, x[~(left | right)], rows.y[~(left | right)], label="data")
+    look = {"color": colour} if colour else {"label": "data"}
+    dots(axes, x[~(left | right)], rows.y[~(left | right)], **look)
     for own, marker, words in ((left, "v", "censored: at most"), (right, "^", "censored: above")):
         if own.any():
-            dots(axes, x[own], rows.y[own], marker=marker, color=ALERT, markersize=5, label=words)
+            label = None if words in axes.get_legend_handles_labels()[1] else words
+            dots(
+                axes,
+                x[own],
+                rows.y[own],
+                marker=marker,
+                color=colour or ALERT,
+                markersize=5,
+                label=label,
+            )
 
 
 def _keep_data_in_view(axes: Axes, y: Array, prior_only: bool) -> str:

@@ -9,12 +9,13 @@ from matplotlib.figure import Figure
 
 from pybstan.analysis.contrasts import effects
 from pybstan.analysis.options import interval_ends
+from pybstan.analysis.readings import Groups
 from pybstan.errors import InputError
 from pybstan.formula.design import INTERCEPT
 from pybstan.model.posterior import labelled_draws
 from pybstan.plots.style import DATA, MODEL, canvas, footnote, percent, plain
-from pybstan.plots.subsets import Labels, chosen_draws, is_group_effect, thinned, written_out
-from pybstan.results.fitted import InferenceData, open_fit
+from pybstan.plots.subsets import Labels, chosen_draws, is_group_effect, written_out
+from pybstan.results.fitted import InferenceData, open_fit, thinned
 
 MOST_LINES = 40
 MOST_COLUMNS = 8
@@ -106,20 +107,27 @@ def average_effects(
                 name for name in [model.spec.weights] if name and name not in model.predictors()
             ]
         )
+        rows = rows.drop(
+            columns=list(set(model.groupings) - set(model.needed(model.group_columns)))
+        )
         over = f"a random {len(picked):,} of the fitted rows"
     few = thinned(idata, EFFECT_DRAWS)
+    if others := [name for name in model.groupings if name not in columns]:
+        over += f" and the population of groups ({' and '.join(others)})"
     remarks.append(f"Averaged over {over}, with {open_fit(few).size:,} draws.")
     tables, refusals = [], []
     for column in columns:
+        groups: Groups = "average" if column in model.predictors(grouping=False) else None
         try:
-            table = effects(few, column, rows, prob=prob, progress=False)
+            table = effects(few, column, rows, prob=prob, groups=groups, progress=False)
         except InputError as error:
             refusals.append(f'"{column}" is left out. {error}')
             if len(refusals) == len(columns):
                 raise
             continue
         unit = {"number": ", per unit", "date": ", per day"}.get(types[column], "")
-        tables.append(table.iloc[:, :3].set_axis(table.index + unit))
+        unit *= not model.fixed_levels(column)
+        tables.append(table.iloc[:, :4].set_axis(table.index + unit))
     if any(types[column] in ("label", "flag") for column in columns):
         remarks.append("A factor's levels are set against its first.")
     return tables, remarks + refusals
@@ -127,7 +135,7 @@ def average_effects(
 
 def _forest(axes: Axes, table: pd.DataFrame, zero: bool) -> None:
     """A line for each row of a table of points, lower ends and upper ends."""
-    point, lower, upper = table.to_numpy().T
+    point, lower, upper = table.to_numpy().T[:3]
     lines = np.arange(len(table))
     if zero:
         axes.axvline(0, color=DATA, linewidth=0.7, linestyle=":")

@@ -15,8 +15,8 @@ from pybstan.errors import InputError
 from pybstan.families.base import Observations
 from pybstan.plots.holding import At, held_text, held_values, inputs
 from pybstan.plots.style import FAINT, INNER, MODEL, canvas, dots, footnote, legend, percent, plain
-from pybstan.plots.subsets import thinned, written_out
-from pybstan.results.fitted import Fitted, InferenceData, open_fit
+from pybstan.plots.subsets import written_out
+from pybstan.results.fitted import Fitted, InferenceData, open_fit, thinned
 
 PERIODS = (1.01, 1.03, 1.1, 1.25, 1.5, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 MOST_POINTS = 1000

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
+from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -90,3 +91,40 @@ def dots(axes: Axes, x: Array, y: Array, **style: Any) -> None:
 
 def percent(prob: float) -> str:
     return f"{100 * prob:g}%"
+
+
+def specification_lines(
+    axes: Axes, limits: tuple[float | None, float | None], upright: bool
+) -> None:
+    """Each limit as a named line, which the axes take into view."""
+    line = axes.axvline if upright else axes.axhline
+    for name, limit in zip(("LSL", "USL"), limits, strict=True):
+        if limit is not None:
+            line(limit, color=ALERT, linewidth=1.3, zorder=4)
+            place = (
+                ((limit, 1), ("data", "axes fraction"))
+                if upright
+                else ((1, limit), ("axes fraction", "data"))
+            )
+            words = f"{name} {limit:.12g}"
+            axes.annotate(
+                words,
+                place[0],
+                (0, 2),
+                place[1],
+                "offset points",
+                ha="center" if upright else "right",
+                va="bottom",
+                color=ALERT,
+                fontsize=9,
+            )
+
+
+def level_ticks(axes: Axes, names: list[str]) -> None:
+    slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    crowded = len(names) * max(map(len, names)) > 50
+    axes.set_xticks(range(len(names)), names, **(slanted if crowded else {}))
+
+
+def date_ticks(axes: Axes) -> None:
+    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))

@@ -3,29 +3,16 @@
 from collections.abc import Sequence
 
 import numpy as np
-import xarray as xr
 
 from pybstan.arrays import Array
 from pybstan.errors import InputError, unknown
 from pybstan.model.posterior import labelled_draws
-from pybstan.results.fitted import Fitted, InferenceData, attrs_of, group_of
+from pybstan.results.fitted import Fitted
 
 MOST_ROWS = 2000
 MOST_PANELS = 12
 
 Labels = str | Sequence[str] | None
-
-
-def thinned(idata: InferenceData, most: int) -> InferenceData:
-    """The fit with at most `most` evenly spaced draws, or one a chain, for the analysis calls."""
-    posterior = group_of(idata, "posterior")
-    chains, draws = (posterior.sizes.get(dim, 1) for dim in ("chain", "draw"))
-    if chains * draws <= most or draws == 1:
-        return idata
-    posterior = posterior.isel(draw=np.linspace(0, draws - 1, max(1, most // chains)).astype(int))
-    groups = {name: group_of(idata, name) for name in ("observed_data", "constant_data")}
-    root = xr.Dataset(attrs=attrs_of(idata))
-    return xr.DataTree.from_dict({"/": root, "posterior": posterior, **groups})
 
 
 def written_out(fit: Fitted, most: int = MOST_ROWS) -> tuple[Array, str]:

@@ -6,10 +6,13 @@ import pandas as pd
 
 from pybstan.analysis.comparison import comparable, ranking
 from pybstan.analysis.misfit import LEAST_ROWS
+from pybstan.analysis.overall import Specification
+from pybstan.analysis.pools import By
 from pybstan.errors import InputError, listing
 from pybstan.reporting import checks, model, results
+from pybstan.reporting.answer import answer, effect_blocks
 from pybstan.reporting.content import Block, Chapter, Finding, Grade, Section, Table, Text
-from pybstan.reporting.risk import Limits, risk
+from pybstan.reporting.risk import by_conditions
 from pybstan.reporting.study import Study
 
 MOST_IN_FULL = 4
@@ -23,28 +26,28 @@ def verdict(study: Study) -> tuple[Grade, str, list[Finding]]:
     if found.ok:
         computation = Finding(COMPUTATION, "good", "Yes. The draws passed every check.")
     else:
-        answer = "No. The numbers below may be wrong until this is put right."
-        computation = Finding(COMPUTATION, "bad", answer, found.problems)
+        reply = "No. The numbers below may be wrong until this is put right."
+        computation = Finding(COMPUTATION, "bad", reply, found.problems)
     misfits = [note for note in found.notes if note not in found.prior_notes]
     grade: Grade = "caution"
     if prior_only:
         headline = "This fit shows the priors alone: it has not seen the data."
-        answer = "Not checked."
+        reply = "Not checked."
     elif misfits:
         headline = "The computation is sound, but the model may not suit the data."
-        answer = "Perhaps not. Look into this before you act on the numbers."
+        reply = "Perhaps not. Look into this before you act on the numbers."
     elif not found.ok:
-        headline, answer = "", "No sign of misfit, but that rests on a computation that failed."
+        headline, reply = "", "No sign of misfit, but that rests on a computation that failed."
     elif study.model.observations.weight.sum() < LEAST_ROWS:
         headline = "The computation is sound, but there are too few rows to check the model."
-        answer = f"Unknown. Under {LEAST_ROWS} rows cannot show a wrong shape."
+        reply = f"Unknown. Under {LEAST_ROWS} rows cannot show a wrong shape."
     else:
-        grade, headline = "good", "This fit passed its checks."
-        answer = "The checks found no wrong shape, pile-up or dependence between neighbouring rows."
-    findings = [computation, Finding(SUITABILITY, grade, answer, misfits)]
+        grade, headline = "good", "The model passed its checks. That is no verdict on the process."
+        reply = "The checks found no wrong shape, pile-up or dependence between neighbouring rows."
+    findings = [computation, Finding(SUITABILITY, grade, reply, misfits)]
     if found.prior_notes:
-        answer = "Not all of them. A prior has a large say."
-        findings.append(Finding(PRIORS, "caution", answer, found.prior_notes))
+        reply = "Not all of them. A prior has a large say."
+        findings.append(Finding(PRIORS, "caution", reply, found.prior_notes))
         if grade == "good":
             grade, headline = "caution", "The computation is sound, but a prior shapes the answer."
     if not found.ok:
@@ -52,24 +55,31 @@ def verdict(study: Study) -> tuple[Grade, str, list[Finding]]:
     return grade, headline, findings
 
 
-def fit_chapter(name: str, study: Study, limits: Limits) -> Chapter:
-    answer, out_of_spec = risk(study, limits)
-    sections = [
-        model.described(study),
-        results.curves(study),
-        results.estimates(study),
+def fit_chapter(name: str, study: Study, limits: Specification, by: By) -> Chapter:
+    opening, sections = answer(study, limits, by), []
+    if limits != (None, None) and study.model.needed(study.model.group_columns):
+        sections.append(by_conditions(study, limits))
+    if limits != (None, None) and study.model.predictors(grouping=False):
+        sections.append(Section("Effects", effect_blocks(study)))
+    sections += [
+        results.curves(study, limits),
         checks.predictive(study),
         checks.residuals(study),
         checks.influence(study),
-        checks.sampler(study),
-        out_of_spec,
-        model.reproduced(study),
-        model.appendix(study),
     ]
-    return Chapter(name, *verdict(study), sections, answer)
+    appendix = [
+        model.described(study),
+        results.estimates(study),
+        checks.sampler(study),
+        model.reproduced(study),
+        model.program(study),
+    ]
+    return Chapter(name, *verdict(study), sections, opening, appendix)
 
 
-def comparison_chapters(studies: Mapping[str, Study], limits: Limits) -> list[Chapter]:
+def comparison_chapters(
+    studies: Mapping[str, Study], limits: Specification, by: By
+) -> list[Chapter]:
     """The comparison, and then the best fits in full."""
     verdicts = {name: verdict(study) for name, study in studies.items()}
     blocks: list[Block]
@@ -90,10 +100,8 @@ def comparison_chapters(studies: Mapping[str, Study], limits: Limits) -> list[Ch
     for name in order:
         own, words, answers = verdicts[name]
         findings.append(Finding(str(name), own, words, [r for a in answers for r in a.reasons]))
-    return [
-        Chapter("", grade, headline, findings, [Section("Comparison", blocks)]),
-        *(fit_chapter(str(name), studies[name], limits) for name in order[:MOST_IN_FULL]),
-    ]
+    full = [fit_chapter(str(name), studies[name], limits, by) for name in order[:MOST_IN_FULL]]
+    return [Chapter("", grade, headline, findings, [Section("Comparison", blocks)]), *full]
 
 
 def _winner(table: pd.DataFrame, studies: Mapping[str, Study], grade: Grade) -> tuple[Grade, str]:

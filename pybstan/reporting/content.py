@@ -69,15 +69,34 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class KeyFigure:
+    name: str
+    value: str
+    interval: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the page opens with. The figures and `beside` stand next to the picture."""
+
+    headline: str
+    figures: Sequence[KeyFigure] = ()
+    beside: Sequence[Block] = ()
+    picture: Sequence[Block] = ()
+    below: Sequence[Block] = ()
+
+
+@dataclass(frozen=True)
 class Chapter:
-    """A verdict and the sections behind it, on one fit or on the comparison of several."""
+    """An answer, a verdict and what is behind them, for one fit or the comparison of several."""
 
     name: str
     grade: Grade
     headline: str
     findings: list[Finding]
     sections: list[Section] = field(default_factory=list)
-    answer: str = ""
+    answer: Answer | None = None
+    appendix: list[Section] = field(default_factory=list)
 
 
 def image(figure: Figure, alt: str, caption: str) -> Image:
@@ -104,11 +123,6 @@ def unless_refused(what: str, make: Callable[[], Iterable[Block]]) -> list[Block
         return list(make())
     except InputError as error:
         return [Text(f"{what} cannot be shown. {error}")]
-
-
-def significant(value: float) -> str:
-    """Three significant digits, with no exponent at everyday sizes."""
-    return f"{float(f'{value:.3g}'):,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
 def counted(count: float, noun: str) -> str:

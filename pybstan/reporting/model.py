@@ -91,10 +91,10 @@ def reproduced(study: Study) -> Section:
     return Section("How to reproduce it", blocks)
 
 
-def appendix(study: Study) -> Section:
+def program(study: Study) -> Section:
     about = Text("This is the model that was fitted. pybstan export writes it with its data.")
     blocks = unless_refused("The program", lambda: [about, Code(exported(study.fit)[0])])
-    return Section("Appendix: the Stan program", blocks)
+    return Section("The Stan program", blocks)
 
 
 def fit_call(record: Record) -> str:

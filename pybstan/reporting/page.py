@@ -7,9 +7,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pybstan.analysis.comparison import is_named_fits
 from pybstan.analysis.options import known_options
+from pybstan.analysis.overall import checked_specification
+from pybstan.analysis.pools import By
 from pybstan.errors import InputError
 from pybstan.reporting.chapters import comparison_chapters, fit_chapter
-from pybstan.reporting.risk import checked_limits
 from pybstan.reporting.study import Study
 from pybstan.results.fitted import InferenceData
 from pybstan.results.storage import FilePath, replacing
@@ -22,10 +23,11 @@ def report(
     *,
     lsl: float | None = None,
     usl: float | None = None,
+    by: By = None,
     title: str | None = None,
     progress: bool = True,
 ) -> Path:
-    """Write a fit's verdict, estimates, pictures and checks as one HTML file.
+    """Write a fit's answer, verdict, pictures and checks as one HTML file.
 
     The page has no script and needs no network. Its pictures show the data.
 
@@ -36,7 +38,11 @@ def report(
     path
         The file, which is replaced whole or not at all.
     lsl, usl
-        Specification limits in y's units. With either, the page gives the risk of passing them.
+        Specification limits in y's units. With either, the page opens with the share out of spec
+        and Ppk, and otherwise with the effects.
+    by
+        A column of the fit, or a Series, by which that share or else the mean is broken down. By
+        default the share is broken down by the first factor that has few levels.
     title
         By default, the first formula.
 
@@ -53,7 +59,7 @@ def report(
     ...     pb.report(idata, f"{folder}/engel.html", usl=0.8).name
     'engel.html'
     """
-    limits, several = checked_limits(lsl, usl), is_named_fits(idata)
+    limits, several = checked_specification(lsl, usl), is_named_fits(idata)
     if not isinstance(path, str) and not hasattr(path, "__fspath__"):
         raise InputError(f'path must name a file, such as "fit.html", not {path!r:.80}.')
     if several and not idata:
@@ -64,10 +70,10 @@ def report(
     first = next(iter(studies.values()))
     with replacing(path) as scratch:
         if len(studies) > 1:
-            chapters = comparison_chapters(studies, limits)
+            chapters = comparison_chapters(studies, limits, by)
             usual = f"{len(studies)} models of {first.model.response}"
         else:
-            chapters, usual = [fit_chapter("", first, limits)], first.model.spec.formulas[0]
+            chapters, usual = [fit_chapter("", first, limits, by)], first.model.spec.formulas[0]
         templates = Environment(
             loader=PackageLoader("pybstan.reporting"),
             autoescape=True,

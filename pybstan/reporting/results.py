@@ -1,15 +1,14 @@
-"""The sections with what the fit found: its curves, estimates and effects."""
+"""The sections with what the fit found: its curves and estimates."""
 
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from pybstan import plots
 from pybstan.analysis.estimates import summary
+from pybstan.analysis.overall import Specification
 from pybstan.plots.holding import inputs
-from pybstan.plots.intervals import average_effects
 from pybstan.plots.subsets import is_group_effect
 from pybstan.reporting.content import Block, Section, Table, Text, image, unless_refused
 from pybstan.reporting.study import Study
@@ -20,7 +19,8 @@ MOST_ESTIMATES = 60
 MOST_GROUP_EFFECTS = 12
 
 
-def curves(study: Study) -> Section:
+def curves(study: Study, limits: Specification) -> Section:
+    lsl, usl = limits
     columns, y = inputs(study.model), study.model.response
     if not columns:
         alt = f"A histogram of {y} with the fitted density."
@@ -35,7 +35,7 @@ def curves(study: Study) -> Section:
 
     def curve(x: str) -> Iterator[Block]:
         alt = f"{y} against {x}: the data, the fitted mean and bands around it."
-        yield image(plots.fit(study.idata, x), alt, f"{y} against {x}.")
+        yield image(plots.fit(study.idata, x, lsl=lsl, usl=usl), alt, f"{y} against {x}.")
 
     blocks = [
         Text(
@@ -52,29 +52,9 @@ def curves(study: Study) -> Section:
 
 
 def estimates(study: Study) -> Section:
-    blocks = []
-    if study.model.predictors(grouping=False):
-        blocks += unless_refused("Average effects", lambda: _effects(study))
-    blocks += _parameters(study)
+    blocks = list(_parameters(study))
     blocks += unless_refused("The posterior", lambda: _posterior(study))
     return Section("Estimates", blocks)
-
-
-def _effects(study: Study) -> Iterator[Block]:
-    tables, remarks = average_effects(study.idata, None)
-    table = pd.concat(tables)
-    yield Text(
-        f"How the mean of {study.model.response} changes with each predictor, in its own units. "
-        "These are associations in the data, and need not be causes."
-    )
-    rows = []
-    for label, row in table[:MOST_ESTIMATES].iterrows():
-        effect, lower, upper = (figure(value, row["upper"] - row["lower"]) for value in row)
-        rows.append([label, effect, f"{lower} to {upper}"])
-    yield Table(["Predictor", "Change", "95% interval"], rows)
-    if len(table) > len(rows):
-        remarks.append(f"These are the first {len(rows)} of {len(table):,}; pb.effects gives all.")
-    yield Text(" ".join(remarks), quiet=True)
 
 
 def _parameters(study: Study) -> Iterator[Block]:

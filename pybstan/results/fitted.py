@@ -4,6 +4,7 @@ import weakref
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from pybstan.errors import InputError
@@ -93,3 +94,15 @@ def open_fit(idata: Any) -> Fitted:
 def groups_of(idata: InferenceData) -> dict[str, xr.Dataset]:
     names = idata.children if isinstance(idata, xr.DataTree) else idata.groups()
     return {name: group_of(idata, name) for name in names}
+
+
+def thinned(idata: InferenceData, most: int) -> InferenceData:
+    """The fit with at most `most` evenly spaced draws, or one a chain, for the analysis calls."""
+    posterior = group_of(idata, "posterior")
+    chains, draws = (posterior.sizes.get(dim, 1) for dim in ("chain", "draw"))
+    if chains * draws <= most or draws == 1:
+        return idata
+    posterior = posterior.isel(draw=np.linspace(0, draws - 1, max(1, most // chains)).astype(int))
+    groups = {name: group_of(idata, name) for name in ("observed_data", "constant_data")}
+    root = xr.Dataset(attrs=attrs_of(idata))
+    return xr.DataTree.from_dict({"/": root, "posterior": posterior, **groups})

@@ -30,7 +30,9 @@ def table_to_fit(args: argparse.Namespace, spec: Spec) -> pd.DataFrame:
         raise InputError(f'"{min(both)}" is given to both --factor and --number. Choose one.')
     stated: dict[str, ColumnType] = dict.fromkeys(args.factor or (), "label")
     stated |= dict.fromkeys(args.number or (), "number")
-    cells = read_cells(args.data, reading, [*dict.fromkeys([*columns_named(spec), *by, *stated])])
+    pools = args.pool_by or ()
+    wanted = [*columns_named(spec), *by, *pools, *stated]
+    cells = read_cells(args.data, reading, [*dict.fromkeys(wanted)])
     with _header_advice(cells):
         kinds = columns_in_use(spec, cells.columns, by)
     for name, kind in stated.items():
@@ -39,7 +41,7 @@ def table_to_fit(args: argparse.Namespace, spec: Spec) -> pd.DataFrame:
             raise InputError(f'The model needs numbers in "{name}". Remove it from --factor.')
         if name in kinds:
             kinds[name] = kind
-    for name in by:
+    for name in (*by, *pools):
         kinds.setdefault(name, "label")
     table = typed_table(cells, kinds, reading)
     # The API takes a Categorical's levels as meant, and here every label column is one.
@@ -49,7 +51,7 @@ def table_to_fit(args: argparse.Namespace, spec: Spec) -> pd.DataFrame:
         ),
         table,
     )
-    for name in dict.fromkeys([*model.predictors(), *by]):
+    for name in dict.fromkeys([*model.predictors(), *by, *pools]):
         if isinstance(table[name].dtype, pd.CategoricalDtype) and name not in stated:
             column, way_out = table[name].dropna(), f'pass --factor "{name}"'
             if not is_stated_factor(cells, name):
