@@ -7,14 +7,14 @@ READY := $(VENV)/.ready
 DEV := $(VENV)/.dev
 SEED ?= 1
 
-.PHONY: help setup test lint format check-install oldest-cmdstan bench timings calibration methods robustness notes exports clean
+.PHONY: help setup test lint format check-install oldest-cmdstan bench timings calibration methods robustness notes coverage exports clean
 
 help:
 	@echo 'make demo         fit a real data set and write its report'
 	@echo 'make test         run the tests (lint, format and check-install go with it)'
 	@echo 'make fits         rebuild the worked examples (fit-NAME for one)'
 	@echo 'make paper        redraw the figures of Dedecius and Ettler'
-	@echo 'Long studies: bench, timings, calibration, methods, robustness, notes, exports, oldest-cmdstan'
+	@echo 'Long studies: bench, timings, calibration, methods, robustness, notes, coverage, exports, oldest-cmdstan'
 
 $(READY): pyproject.toml
 	$(BASE_PYTHON) -m venv $(VENV)
@@ -86,6 +86,9 @@ robustness: $(DEV)
 
 notes: $(DEV)
 	$(PYTHON) -m benchmarks.notes $(ARGS)
+
+coverage: $(DEV)
+	$(PYTHON) -m benchmarks.coverage $(ARGS)
 
 exports: $(DEV) setup
 	$(PYTHON) -m pytest -q -n auto --maxprocesses 8 --dist worksteal -m matrix tests/export

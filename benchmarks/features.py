@@ -50,6 +50,27 @@ def features(rows: int, seed: int, folder: Path) -> Iterator[tuple[str, Callable
     for name in ("summary", "diagnose", "predict", "simulate", *calls, "residuals", "loo"):
         yield name, partial(getattr(pb, name), idata, **calls.get(name, {}))
     yield "effects", partial(pb.effects, idata, "x1")
+    yield "pooled capability", partial(pb.capability, idata, by=True, **calls["capability"])
+    yield "tolerance", partial(pb.tolerance, idata, by=True)
+    yield "window", partial(pb.window, idata, "x1", data[:1], above=0.9, risk=0.01)
+    yield "monitor", partial(pb.monitor, idata, data)
+    yield "r_squared", partial(pb.r_squared, idata)
+    yield "hypothesis", partial(pb.hypothesis, idata, "mu_coef[x1] > mu_coef[x2]")
+    lots = fit(grouped, data)
+    yield (
+        "capability over groups",
+        partial(pb.capability, lots, groups="average", **calls["capability"]),
+    )
+    yield (
+        "pooled capability over groups",
+        partial(pb.capability, lots, by=True, **calls["capability"]),
+    )
+    yield "effects over groups", partial(pb.effects, lots, "x1")
+    yield "effects of groups", partial(pb.effects, lots, "g")
+    yield (
+        "report with limits",
+        partial(pb.report, lots, folder / "report.html", **calls["capability"]),
+    )
     yield "report", partial(pb.report, idata, folder / "report.html")
     yield "save", partial(pb.save, idata, folder / "fit.nc")
     yield "load", partial(pb.load, folder / "fit.nc")
@@ -58,6 +79,8 @@ def features(rows: int, seed: int, folder: Path) -> Iterator[tuple[str, Callable
         ["--help"],
         ["fit", "data.csv", formula],
         ["predict", "fit.nc", "data.csv"],
+        ["effects", "fit.nc", "x1"],
+        ["monitor", "fit.nc", "data.csv", "--risk", "1e-30"],
         ["report", "fit.nc", "--out", "a.html"],
     ):
         command = [sys.executable, "-m", "pybstan", *words]

@@ -177,7 +177,7 @@ CALLS = _table(
     ("pp_check", "pb.plots.predictive_check"),
     ("conditional_effects", "pb.plots.fit"),
     ("marginal_effects avg_slopes avg_comparisons contrast", "pb.effects"),
-    ("emmeans avg_predictions", "pb.predict with by="),
+    ("emmeans avg_predictions", "pb.predict"),
     ("bayes_R2 bayes_r2 r2 r2_score", "pb.r_squared"),
     ("waic kfold", "pb.loo"),
     ("loo_compare loo_model_weights", "pb.compare"),

@@ -46,11 +46,13 @@ def invert(
     low: Array,
     high: Array,
     exact: bool = True,
+    resolution: float = 0.0,
 ) -> Array:
     """The smallest y in each [low, high] that reaches the level.
 
     `beyond(y, positions)` is `Level.beyond` for the distributions at some positions. Unless it is
-    `exact`, the search stops at about the size of an emulator's error.
+    `exact`, the search stops at about the size of an emulator's error. It also stops
+    once y is known to the `resolution`.
     """
     # The search stops short of `high`, where a point mass would make the CDF jump.
     start, stop = np.clip((low, np.maximum(np.nextafter(high, -np.inf), low)), -1e300, 1e300)
@@ -58,6 +60,6 @@ def invert(
         lambda y, positions: level.miss(beyond(y, positions)),
         (start, stop),
         args=(np.arange(len(low)),),
-        tolerances={"fatol": 1e-8 if exact else 2e-4},
+        tolerances={"fatol": 1e-8 if exact else 2e-4, "xatol": max(resolution, 1e-307)},
     )
     return np.where(found.status == -1, np.where(found.f_bracket[0] > 0, low, high), found.x)

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from pybstan.analysis.cells import Cells
 from pybstan.analysis.inversion import Level, invert
-from pybstan.analysis.population import Population
+from pybstan.analysis.population import LEAST_CELLS, Population
 from pybstan.analysis.support import Support
 from pybstan.arrays import Array
 
+LEAST_PLAIN_CELLS = 4 * 10**6
+"""From this size, the search for a quantile emulates even rows that need no integral."""
 _START_ROWS = 40
-_SECANT_STEPS = 8
+_SECANT_STEPS = 7
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,11 @@ class Mixture:
 
     @property
     def is_exact(self) -> bool:
-        return all(Population(self.cells(block)).is_exact for block in self.blocks[:2])
+        return self._is_exact_in(self.cells(self.blocks[0]).shape[0])
+
+    def _is_exact_in(self, draws: int) -> bool:
+        least = LEAST_CELLS if self.cells(self.blocks[-1]).spreads else LEAST_PLAIN_CELLS
+        return draws * sum(map(len, self.blocks)) < least
 
     def cdf(self, y: Array) -> Array:
         return self._probability(lambda block: self.distribution(block).cdf(y))
@@ -55,9 +61,12 @@ class Mixture:
         return np.asarray(np.minimum(self.total(of_block, False), 1))
 
     def _beyond(self, level: Level, y: Array, draws: Array) -> Array:
+        exact = self._is_exact_in(len(draws))
+
         def of_block(block: Array) -> Array:
+            cells = self.cells(block).in_draws(draws)
             # y follows the draws, which takes most of the posterior spread out of the scores.
-            rows = Population(self.cells(block).in_draws(draws), negligible=5e-4)
+            rows = cells.given() if exact and not cells.spreads else Population(cells, None, 5e-4)
             return level.beyond(rows, y[:, None])
 
         return self.total(of_block, True)[:, 0]
@@ -86,9 +95,14 @@ class Mixture:
             self._by_secants(level, support, found)
         if len(rest := np.flatnonzero(np.isnan(found))):
             ends = self._widest(lambda cells: cells.in_draws(rest).bracket(level), len(rest))
-            exact = Population(first.in_draws(rest)).is_exact
+            # The draws left may be those whose quantile is all but on a bound.
+            spread = stats.iqr(found, nan_policy="omit") if 2 * len(rest) < len(found) else 0
             found[rest] = invert(
-                lambda y, at: self._beyond(level, y, rest[at]), level, *ends, exact
+                lambda y, at: self._beyond(level, y, rest[at]),
+                level,
+                *ends,
+                self._is_exact_in(len(rest)),
+                1e-3 * spread,
             )
         return found[:, None]
 
@@ -108,16 +122,22 @@ class Mixture:
         # A gap between the rows' distributions, or a point mass, needs the search in a bracket.
         if not np.isfinite(near).all() or not 0 < rises.max() < 2 * rises.min():
             return
-        t, slope = np.full(len(draws), near[2]), np.full(len(draws), 0.4 / np.ptp(near))
+        unit = 5 * np.ptp(near)
+
+        def value(u: Array, draws: Array) -> Array:
+            """u is the normal score near the start, and takes long strides far from it."""
+            return ends(draws).value(near[2] + unit * np.sinh(u / 2))
+
+        u, slope = np.zeros(len(draws)), np.ones(len(draws))
         before = step = np.full(len(draws), np.nan)
         for _ in range(_SECANT_STEPS):
-            miss = level.miss(self._beyond(level, ends(draws).value(t), draws))
+            miss = level.miss(self._beyond(level, value(u, draws), draws))
             with np.errstate(divide="ignore", invalid="ignore"):
                 slope = np.where((miss - before) / step > 0, (miss - before) / step, slope)
-            before, step = miss, -np.clip(miss, -3, 3) / slope
-            t, done = t + step, np.abs(miss) < 2e-3
-            found[draws[done]] = ends(draws[done]).value(t[done])
-            draws, t, slope, before, step = (x[~done] for x in (draws, t, slope, before, step))
+            before, step = miss, -np.clip(miss / slope, -2, 2)
+            u, done = u + step, np.abs(miss) < 3e-3
+            found[draws[done]] = value(u[done], draws[done])
+            draws, u, slope, before, step = (x[~done] for x in (draws, u, slope, before, step))
             if not len(draws):
                 return
 

@@ -13,8 +13,6 @@ from pybstan.arrays import Array
 
 LEAST_CELLS = 1500
 """Fewer cells are integrated one by one."""
-LEAST_PLAIN_CELLS = 100_000
-"""The same for cells that need no integral."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +30,7 @@ class Population:
 
     @property
     def is_exact(self) -> bool:
-        least = LEAST_CELLS if self.cells.spreads else LEAST_PLAIN_CELLS
-        return bool(np.prod(self.cells.shape) < least)
+        return bool(np.prod(self.cells.shape) < LEAST_CELLS)
 
     def cdf(self, y: Array) -> Array:
         return np.asarray(special.ndtr(self._score(y)))

@@ -8,6 +8,7 @@ from scipy import stats
 from scipy.special import expit
 
 NEW = pd.DataFrame({"x": [-1.5, 0.2, 2.0]}, index=["c", "a", "a"])
+ENDS = ["effect", "lower", "upper"]
 
 
 def thin(idata, step=40):
@@ -47,6 +48,9 @@ class Cut:
     def pdf(self, y):
         return self.law.pdf(y) / self.kept
 
+    def ppf(self, q):
+        return self.law.ppf(self.law.cdf(0) + q * self.kept)
+
     def mean(self):
         nodes, weights = np.polynomial.legendre.leggauss(60)
         return sum(5 * w * y * self.pdf(y) for y, w in zip(5 + 5 * nodes, weights, strict=True))
@@ -77,6 +81,13 @@ class Law:
 
     def ppf(self, q):
         return bisect(self.cdf, q)
+
+    def sample(self, shape, rng):
+        pick, place, y = rng.random(shape), rng.random(shape), np.full(shape, np.nan)
+        choices = [(weight, law.ppf(place)) for weight, law in self.parts]
+        for weight, value in choices + [(mass, at) for at, mass in self.masses.items()]:
+            y, pick = np.where((pick >= 0) & (pick < weight), value, y), pick - weight
+        return y
 
 
 def beta(eta, phi):

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pybstan as pb
-from tests.analysis.reference import flat, interval
+from tests.analysis.reference import ENDS, flat, interval
 
 NORMAL = {"family": "truncated_normal", "bounds": (None, None)}
 
@@ -38,29 +38,29 @@ def coef(idata, term):
 def test_a_logarithm_near_zero_keeps_its_domain_and_its_slope(idata, data):
     for new in (data, data[1:], data[2:]):
         expected = coef(idata, "log(x)") * np.average(1 / new["x"], weights=new["w"])
-        assert_allclose(pb.effects(idata, "x", new), interval(expected), rtol=1e-6)
+        assert_allclose(pb.effects(idata, "x", new)[ENDS], interval(expected), rtol=1e-6)
     pd.testing.assert_frame_equal(pb.effects(idata, "x"), pb.effects(idata, "x", data))
 
 
 def test_a_row_on_a_step_adds_no_spike(idata, data):
     square = next(term for term in idata.posterior["mu_term"].values if "**" in term)
     expected = coef(idata, "k") + 2 * coef(idata, square) * np.average(data["k"], weights=data["w"])
-    assert_allclose(pb.effects(idata, "k"), interval(expected), rtol=1e-5)
+    assert_allclose(pb.effects(idata, "k")[ENDS], interval(expected), rtol=1e-5)
 
 
 def test_a_date_counts_per_day(idata):
-    assert_allclose(pb.effects(idata, "when"), interval(coef(idata, "when")), rtol=1e-6)
+    assert_allclose(pb.effects(idata, "when")[ENDS], interval(coef(idata, "when")), rtol=1e-6)
 
 
 def test_levels_are_compared_with_the_reference_level(idata, data):
     found, on = pb.effects(idata, "shift"), np.average(data["on"], weights=data["w"])
     assert list(found.index) == ["shift[day]", "shift[late]"]
     expected = [coef(idata, s) + on * coef(idata, f"{s}:on[True]") for s in found.index]
-    assert_allclose(found, interval(np.hstack(expected)))
+    assert_allclose(found[ENDS], interval(np.hstack(expected)))
     night = data[data["shift"] == "night"].drop(columns="on")
     found = pb.effects(idata, "on", night)
     assert list(found.index) == ["on[True]"]
-    assert_allclose(found, interval(coef(idata, "on[True]")))
+    assert_allclose(found[ENDS], interval(coef(idata, "on[True]")))
 
 
 def test_an_infinite_or_absent_slope_is_an_error(data, quick_fit):
@@ -80,7 +80,7 @@ def test_the_slope_runs_through_every_sub_model_in_any_units(quick_fit):
     mu, variance = a[:, :1] + a[:, 1:] * x, np.exp(2 * (b[:, :1] + b[:, 1:] * x))
     slope = np.exp(mu + variance / 2) * (a[:, 1:] + variance * b[:, 1:])
     expected = interval(slope.mean(axis=1, keepdims=True), np.median)
-    assert_allclose(pb.effects(idata, "x", data[:3]), expected, rtol=1e-5)
+    assert_allclose(pb.effects(idata, "x", data[:3])[ENDS], expected, rtol=1e-5)
 
 
 def test_a_number_that_one_formula_takes_as_a_factor_is_compared_by_level(quick_fit):

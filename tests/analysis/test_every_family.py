@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import pybstan as pb
-from tests.analysis.reference import NEW, bisect, centre, interval, law_of, limits, thin
+from tests.analysis.reference import ENDS, NEW, bisect, centre, interval, law_of, limits, thin
 from tests.cases import CASES
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Pareto k")
@@ -87,7 +87,9 @@ def test_effect_is_the_average_slope_of_the_mean(case, idata):
         return
     up, down = (law_of(case.family, idata, NEW["x"] + h).mean() for h in (1e-5, -1e-5))
     slope = ((up - down) / 2e-5).mean(axis=1, keepdims=True)
-    assert_allclose(pb.effects(idata, "x", NEW), interval(slope, centre(case.family)), rtol=1e-6)
+    assert_allclose(
+        pb.effects(idata, "x", NEW)[ENDS], interval(slope, centre(case.family)), rtol=1e-6
+    )
 
 
 def test_residuals_are_normal_scores_of_the_predictive_cdf(case, idata):

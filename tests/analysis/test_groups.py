@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import pybstan as pb
 from pybstan.analysis.quadrature import normal_expectation
-from tests.analysis.reference import NEW, flat, interval, law_of, thin
+from tests.analysis.reference import ENDS, NEW, flat, interval, law_of, thin
 from tests.cases import CASES
 
 
@@ -58,7 +58,9 @@ def test_averaging_a_normal_over_groups_adds_the_variances(normal):
     assert stats.kstest(mixed.cdf(y).ravel(), "uniform").pvalue > 1e-3
     typical = pb.quantile(normal, new, q=0.01, groups="typical")
     assert_allclose(typical, interval(stats.norm(mean, sigma).ppf(0.01), np.median))
-    assert_allclose(pb.effects(normal, "x", new, groups="average"), interval(coef[:, 1:]), 1e-6)
+    assert_allclose(
+        pb.effects(normal, "x", new, groups="average")[ENDS], interval(coef[:, 1:]), 1e-6
+    )
 
 
 def test_a_known_group_uses_its_effect_and_a_new_one_shares_a_drawn_one(normal):
@@ -73,8 +75,11 @@ def test_a_known_group_uses_its_effect_and_a_new_one_shares_a_drawn_one(normal):
     y = pb.simulate(normal, new).values.reshape(-1, 4)
     assert np.corrcoef(y[:, 1], y[:, 2])[0, 1] > 0.99
     slopes = flat(normal, "mu_coef")[:, 1] + flat(normal, "mu_g_effect")[:, :, 1].mean(axis=1)
-    assert_allclose(pb.effects(normal, "x"), interval(slopes[:, None]), rtol=1e-6)
-    assert_allclose(pb.effects(normal, "t", new), (3 + 1 / np.e) / 4, rtol=1e-6)
+    assert_allclose(pb.effects(normal, "x")[ENDS], interval(flat(normal, "mu_coef")[:, 1:]), 1e-3)
+    assert_allclose(
+        pb.effects(normal, "x", groups="fitted")[ENDS], interval(slopes[:, None]), rtol=1e-6
+    )
+    assert_allclose(pb.effects(normal, "t", new)[ENDS], (3 + 1 / np.e) / 4, rtol=1e-6)
     with pytest.raises(pb.InputError, match='"g"'):
         pb.predict(normal, new.drop(columns="g"))
 

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pybstan as pb
-from pybstan.analysis.blocks import distinct, summarise
+from pybstan.analysis.blocks import summarise
+from pybstan.arrays import distinct
 from tests.analysis.reference import NEW, flat, interval, law_of, thin
 
 
@@ -34,6 +35,35 @@ from tests.analysis.reference import NEW, flat, interval, law_of, thin
         ("capability", {"lsl": 30, "usl": 20}, "lsl is greater than usl"),
         ("effects", {}, "column"),
         ("effects", {"column": "x", "new": NEW[:0]}, "at least one row"),
+        ("effects", {"column": "x", "pairs": True}, "no levels to pair"),
+        ("effects", {"column": "x", "of": "median"}, "mean, probability, quantile"),
+        ("effects", {"column": "x", "of": "probability"}, "Give a limit"),
+        ("effects", {"column": "x", "of": "mean", "q": 0.5}, "does not go with"),
+        ("effects", {"column": "x", "q": [0.1, 0.9]}, "one quantile"),
+        ("predict", {"by": "g"}, 'does not hold the column "g".*as a Series'),
+        ("predict", {"by": 3}, "a list of names"),
+        ("predict", {"new": NEW.assign(g=["a", None, "b"]), "by": "g"}, r'"g" is missing.*index a'),
+        ("predict", {"new": NEW.assign(g=["a", "A ", "b"]), "by": "g"}, "differ only in case"),
+        ("predict", {"new": NEW, "weights": [1, -1, 1]}, "negative"),
+        ("predict", {"new": NEW, "weights": [0, 1, 1], "by": "x"}, "all 0 in -1.5"),
+        ("predict", {"weights": 1, "by": False}, "for pooled results"),
+        ("capability", {"new": NEW, "usl": [40, 41, 40], "by": True}, "no one Ppk"),
+        ("quantile", {"q": []}, "empty list"),
+        ("quantile", {"q": [0.5, 2]}, "between 0 and 1"),
+        ("quantile", {"q": 0.5, "predictive": True, "per_draw": True}, "has no draws"),
+        ("tolerance", {"content": 99}, "between 0 and 1"),
+        ("window", {"column": "y", "above": 40}, "Unknown predictor"),
+        ("window", {"column": "x"}, "Give a limit"),
+        ("monitor", {"rows": NEW}, 'lack the column "y"'),
+        ("monitor", {"rows": NEW.assign(y=[20, np.nan, 30])}, '"y" is missing'),
+        ("monitor", {"risk": 3}, "between 0 and 1"),
+        ("hypothesis", {"statement": "mu_coef[z] > 0"}, r'Unknown label "mu_coef\[z\]"'),
+        ("hypothesis", {"statement": "sigma > 0"}, 'Unknown label "sigma"'),
+        ("hypothesis", {"statement": "phi = 20"}, "give a margin"),
+        ("hypothesis", {"statement": "1 < phi < 20"}, "Join comparisons"),
+        ("hypothesis", {"statement": "log(-phi) > 1"}, "not finite in 4,000 of 4,000 draws"),
+        ("hypothesis", {"statement": "__import__(phi)"}, "Unknown function"),
+        ("hypothesis", {"statement": "2 > 1"}, "names no parameter"),
     ],
 )
 def test_senseless_options_are_refused(call, options, words, fit_of):

@@ -115,7 +115,7 @@ def test_the_text_has_priors_dropped_rows_seed_and_verdict(run):
         "197 (3 with",
         "phi ~ gamma(2, 0.1)",
         f"seed {seed}",
-        "14 more",
+        "20 effects of single groups are left out",
         "cannot be trusted",
     ):
         assert part in out
@@ -137,7 +137,7 @@ def test_figures_keep_their_digits_at_any_scale(distance, power):
         ([*FIT, "--link", "probit"], "PARAMETER=LINK"),
         ([*FIT, "--thin", "2"], "thin"),
         ([*FIT, "--draws", "many"], "--draws"),
-        ([*FIT, "--lsl", "3"], "--report"),
+        ([*FIT, "--pool-by", "g"], "--report"),
         ([*FIT, "--lsl", "3", "--usl", "2", "--report", "r.html"], "smaller"),
         (["fit", "absent.csv", "y ~ x"], "no such file"),
         (["fit", "data.csv", "y ~ . - gg"], 'Unknown column "gg"'),

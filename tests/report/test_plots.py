@@ -18,8 +18,9 @@ from scipy.special import expit
 import pybstan as pb
 from pybstan.plots.return_periods import ranks_from_top
 from pybstan.plots.style import plain
-from pybstan.plots.subsets import thinned, written_out
-from pybstan.results.fitted import open_fit
+from pybstan.plots.subsets import written_out
+from pybstan.results.fitted import open_fit, thinned
+from tests.analysis.reference import law_of
 from tests.cases import CASES
 
 
@@ -48,7 +49,9 @@ def draws(idata, name):
 @pytest.mark.parametrize("name", pb.plots.__all__)
 def test_every_plot_shows_in_a_notebook_and_leaves_the_settings_alone(name, awkward_fit):
     before = repr(matplotlib.rcParams)
-    figure = getattr(pb.plots, name)(awkward_fit("censored"))
+    figure = getattr(pb.plots, name)(
+        awkward_fit("censored"), **({"usl": 5} if name == "capability" else {})
+    )
     assert isinstance(figure, Figure)
     assert figure._repr_png_().startswith(b"\x89PNG")
     assert repr(matplotlib.rcParams) == before
@@ -218,3 +221,51 @@ def test_no_curve_is_drawn_for_a_default_prior_that_moves_with_the_threshold(fit
     figure = pb.plots.prior_posterior(fit_of("ln3"))
     assert [axes.get_title() for axes in figure.axes if axes.lines] == ["sigma", "threshold"]
     assert "no simple density" in footnote(figure)
+
+
+def test_each_level_gets_its_curve_beside_the_limits(quick_data_fit):
+    axes = pb.plots.fit(quick_data_fit, "x", by="g", usl=49).axes[0]
+    lines = {line.get_label(): line for line in axes.lines}
+    for level in ("g0", "g2"):
+        x, y = lines[f"g = {level}"].get_data()
+        assert y == pytest.approx(
+            pb.predict(quick_data_fit, {"x": x, "g": level})["mean"], rel=1e-9
+        )
+    assert "USL 49" in [text.get_text() for text in axes.texts] and axes.get_ylim()[1] > 49
+    assert len(pb.plots.fit(quick_data_fit, "g", by="x").axes[0].collections) == 3
+    with pytest.raises(pb.InputError, match="column to draw curves by"):
+        pb.plots.fit(quick_data_fit, "x", by="x")
+
+
+@pytest.fixture(scope="module")
+def quick_data_fit():
+    data = CASES["beta"].simulate(90, 1, group_sd=0.5, groups=3)
+    return pb.fit("y ~ x + g", data, bounds=(10, 50), draws=500, seed=1, progress=False)
+
+
+def test_the_capability_histogram_draws_the_pooled_density(case, fit_of):
+    idata, data = thinned(fit_of(case.family), 100), case.simulate(200, 1)
+    figure = pb.plots.capability(idata, usl=data["y"].quantile(0.7))
+    x, density = figure.axes[0].lines[0].get_data()
+    expected = [law_of(case.family, idata, data["x"]).pdf(y).mean() for y in x[5:-5:16]]
+    assert density[5:-5:16] == pytest.approx(expected, abs=0.05 * max(expected))
+    assert "out of spec, and Ppk" in " ".join(figure.get_supxlabel().split())
+
+
+def test_the_control_chart_rings_the_alarms_of_monitor(case, fit_of):
+    idata, rows = thinned(fit_of(case.family), 200), case.simulate(40, 2).assign(t=range(40, 0, -1))
+    alarms = pb.monitor(idata, rows, risk=0.2)["alarm"]
+    top, _ = pb.plots.control_chart(idata, rows, x="t", risk=0.2).axes
+    t, y = next(line for line in top.lines if line.get_label() == "alarm").get_data()
+    assert sorted(zip(t, y, strict=True)) == sorted(
+        zip(rows["t"][alarms], rows["y"][alarms], strict=True)
+    )
+    band = top.collections[0].get_paths()[0]
+    inside = band.contains_points(rows[["t", "y"]][1:-1])
+    off_bounds = ~rows["y"][1:-1].isin((10, 50))
+    assert list(inside[off_bounds]) == list(~alarms[1:-1][off_bounds])
+
+
+def test_awkward_fits_have_both_charts(awkward):
+    assert pb.plots.control_chart(awkward).axes[1].get_ylabel() == "z"
+    assert pb.plots.capability(awkward, lsl=2).axes[0].texts[0].get_text() == "LSL 2"
