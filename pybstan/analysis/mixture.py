@@ -118,9 +118,8 @@ class Mixture:
             return Support(np.asarray(support.lower)[draws], np.asarray(support.upper)[draws])
 
         near = ends(draws[:1]).free(self._rough_quantiles(level, draws[:1]))
-        rises = np.diff(near)
         # A gap between the rows' distributions, or a point mass, needs the search in a bracket.
-        if not np.isfinite(near).all() or not 0 < rises.max() < 2 * rises.min():
+        if not np.isfinite(near).all() or not np.diff(near).max() < 2 * np.diff(near).min():
             return
         unit = 5 * np.ptp(near)
 

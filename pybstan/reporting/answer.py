@@ -41,7 +41,7 @@ MOST_EFFECTS = 60
 def answer(study: Study, limits: Specification, by: By) -> Answer:
     if limits != (None, None):
         return _capability(study, limits, by)
-    y, means = study.model.response, [] if by is None else _means(study, by)
+    y, means = study.model.response, _means(study, by) if by_columns(by, study.fit, None) else []
     if study.model.predictors(grouping=False):
         return Answer(f"How {y} changes with each predictor", below=[*effect_blocks(study), *means])
     row = predict(affordable(study.idata), by=True, progress=study.progress)

@@ -101,6 +101,8 @@ def comparison_chapters(
         own, words, answers = verdicts[name]
         findings.append(Finding(str(name), own, words, [r for a in answers for r in a.reasons]))
     full = [fit_chapter(str(name), studies[name], limits, by) for name in order[:MOST_IN_FULL]]
+    if limits != (None, None) and full[0].answer is not None and full[0].grade != "bad":
+        blocks.insert(0, Text(f"By the fit “{order[0]}”: {full[0].answer.headline}"))
     return [Chapter("", grade, headline, findings, [Section("Comparison", blocks)]), *full]
 
 
