@@ -22,6 +22,7 @@ from pybstan.results.fitted import Fitted
 
 _HERMITE_NODES = {1: 9, 2: 5}
 """Nodes for each further parameter with group effects, by how many there are; else 3."""
+_FAR = 1e4
 
 
 def group_spreads(fit: Fitted, rows: Rows, part: Array) -> dict[str, Array]:
@@ -82,7 +83,11 @@ class Cells:
 
     @cached_property
     def support(self) -> Support:
-        ends = {-1: self.lower, 1: self.upper}
+        """A bound that is far from all the data counts as none, since it would take y's digits."""
+        ends, y = {-1: self.lower, 1: self.upper}, self.model.observations.y
+        for side, on_bound in zip(ends, self.model.family.on_bounds, strict=True):
+            if on_bound != "mass" and np.abs(ends[side] - y[0]).min() > _FAR * np.ptp(y):
+                ends[side] = np.full_like(ends[side], side * np.inf)
         for parameter in self.model.family.parameters:
             if parameter.edge:
                 ends[parameter.edge] = (self.scalars | self.etas)[parameter.name]
@@ -168,4 +173,4 @@ class Cells:
         def beyond(y: Array, at: Array) -> Array:
             return self.take(at).expect(level.beyond, y)
 
-        return invert(beyond, level, *self.bracket(level))
+        return invert(beyond, level, *self.bracket(level), support=self.support)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 from scipy.optimize.elementwise import find_root
 
+from pybstan.analysis.support import Support
 from pybstan.arrays import Array
 
 
@@ -46,20 +47,29 @@ def invert(
     low: Array,
     high: Array,
     exact: bool = True,
-    resolution: float = 0.0,
+    support: Support | None = None,
 ) -> Array:
     """The smallest y in each [low, high] that reaches the level.
 
     `beyond(y, positions)` is `Level.beyond` for the distributions at some positions. Unless it is
-    `exact`, the search stops at about the size of an emulator's error. It also stops
-    once y is known to the `resolution`.
+    `exact`, the search stops at about the size of an emulator's error. A `support` with two
+    finite ends makes it quicker next to them.
     """
     # The search stops short of `high`, where a point mass would make the CDF jump.
     start, stop = np.clip((low, np.maximum(np.nextafter(high, -np.inf), low)), -1e300, 1e300)
+    free = support if support is not None and np.isfinite(support.limit) else None
+    if free is not None:
+        start, stop = np.clip((free.free(start), free.free(stop)), -20, 20)
+
+    def value(t: Array, positions: Array) -> Array:
+        return t if free is None else free.take(positions).value(t)
+
+    every = np.arange(len(low))
     found = find_root(
-        lambda y, positions: level.miss(beyond(y, positions)),
+        lambda t, positions: level.miss(beyond(value(t, positions), positions)),
         (start, stop),
-        args=(np.arange(len(low)),),
-        tolerances={"fatol": 1e-8 if exact else 2e-4, "xatol": max(resolution, 1e-307)},
+        args=(every,),
+        tolerances={"fatol": 1e-8 if exact else 2e-4} | ({"xatol": 1e-10} if free else {}),
     )
-    return np.where(found.status == -1, np.where(found.f_bracket[0] > 0, low, high), found.x)
+    y = np.clip(value(found.x, every), low, high)
+    return np.where(found.status == -1, np.where(found.f_bracket[0] > 0, low, high), y)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from pybstan.analysis.cells import Cells
 from pybstan.analysis.inversion import Level, invert
@@ -16,7 +16,7 @@ from pybstan.arrays import Array
 LEAST_PLAIN_CELLS = 4 * 10**6
 """From this size, the search for a quantile emulates even rows that need no integral."""
 _START_ROWS = 40
-_SECANT_STEPS = 7
+_SECANT_STEPS = 8
 
 
 @dataclass(frozen=True)
@@ -82,10 +82,8 @@ class Mixture:
     def _quantile(self, level: Level) -> Array:
         first = self.cells(self.blocks[0])
         found = np.full(first.shape[0], np.nan)
+        support = Support(*self._widest(lambda c: (c.support.lower, c.support.upper), len(found)))
         if np.prod(first.shape) > 20_000 or not self.is_exact:
-            support = Support(
-                *self._widest(lambda c: (c.support.lower, c.support.upper), len(found))
-            )
             for upper, kind in enumerate(first.model.family.on_bounds):
                 if kind == "mass":
                     bound = np.asarray(support.upper if upper else support.lower)
@@ -94,17 +92,15 @@ class Mixture:
                     found = np.where(~reached if upper else reached, bound, found)
             self._by_secants(level, support, found)
         if len(rest := np.flatnonzero(np.isnan(found))):
-            ends = self._widest(lambda cells: cells.in_draws(rest).bracket(level), len(rest))
-            # The draws left may be those whose quantile is all but on a bound.
-            spread = stats.iqr(found, nan_policy="omit") if 2 * len(rest) < len(found) else 0
             found[rest] = invert(
                 lambda y, at: self._beyond(level, y, rest[at]),
                 level,
-                *ends,
+                *self._widest(lambda cells: cells.in_draws(rest).bracket(level), len(rest)),
                 self._is_exact_in(len(rest)),
-                1e-3 * spread,
+                support.take(rest),
             )
-        return found[:, None]
+        bounds = self._widest(lambda cells: (cells.lower, cells.upper), len(found))
+        return np.asarray(np.clip(found, *bounds)[:, None])
 
     def _by_secants(self, level: Level, support: Support, found: Array) -> None:
         """Fill in the draws where secant steps from one draw's quantile converge.
@@ -113,28 +109,30 @@ class Mixture:
         """
         if not len(draws := np.flatnonzero(np.isnan(found))):
             return
-
-        def ends(draws: Array) -> Support:
-            return Support(np.asarray(support.lower)[draws], np.asarray(support.upper)[draws])
-
-        near = ends(draws[:1]).free(self._rough_quantiles(level, draws[:1]))
+        # The start is a draw whose groups differ rather little, so that it keeps off the bounds.
+        spreads = sum(s[draws].mean(axis=1) for s in self.cells(self.blocks[-1]).spreads.values())
+        start = draws[[np.argsort(spreads + 0 * draws)[len(draws) // 5]]]
+        near = support.take(start).free(self._rough_quantiles(level, start))
         # A gap between the rows' distributions, or a point mass, needs the search in a bracket.
         if not np.isfinite(near).all() or not np.diff(near).max() < 2 * np.diff(near).min():
             return
-        unit = 5 * np.ptp(near)
+        unit, resolution = 5 * np.ptp(near), 1e-4 * np.ptp(support.take(start).value(near))
 
         def value(u: Array, draws: Array) -> Array:
             """u is the normal score near the start, and takes long strides far from it."""
-            return ends(draws).value(near[2] + unit * np.sinh(u / 2))
+            return support.take(draws).value(near[2] + unit * np.sinh(u / 2))
 
         u, slope = np.zeros(len(draws)), np.ones(len(draws))
         before = step = np.full(len(draws), np.nan)
         for _ in range(_SECANT_STEPS):
-            miss = level.miss(self._beyond(level, value(u, draws), draws))
+            miss = level.miss(self._beyond(level, y := value(u, draws), draws))
             with np.errstate(divide="ignore", invalid="ignore"):
                 slope = np.where((miss - before) / step > 0, (miss - before) / step, slope)
-            before, step = miss, -np.clip(miss / slope, -2, 2)
-            u, done = u + step, np.abs(miss) < 3e-3
+            before, step = miss, -np.clip(miss / slope, -1.5, 1.5)
+            # The quantile lies between y and an end of the support, which may be close enough.
+            ends = support.take(draws)
+            room = np.where(miss < 0, ends.upper - y, y - ends.lower)
+            u, done = u + step, (np.abs(miss) < 3e-3) | (room < resolution)
             found[draws[done]] = value(u[done], draws[done])
             draws, u, slope, before, step = (x[~done] for x in (draws, u, slope, before, step))
             if not len(draws):

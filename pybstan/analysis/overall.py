@@ -70,14 +70,15 @@ def basis_text(fit: Fitted, reading: str) -> str:
 
 
 def affordable(idata: InferenceData, by: By = True) -> InferenceData:
-    """With fewer draws, if there are many distinct rows."""
+    """With fewer draws, if there are many distinct rows, or groups as wild as their priors."""
     query = query_of(open_fit(idata), None, by=by)
     if len(query.parts) > MAX_SHOWN_POOLS:
         raise InputError(
             f"Pooling by this column gives {len(query.parts):,} results, and at most "
             f"{MAX_SHOWN_POOLS:,} can be shown. Choose a column with fewer values."
         )
-    return thinned(idata, max(LEAST_DRAWS, CELLS // len(query.kinds[0])))
+    cells = 0 if query.reading.average and query.fit.model.spec.prior_only else CELLS
+    return thinned(idata, max(LEAST_DRAWS, cells // len(query.kinds[0])))
 
 
 def process_capability(

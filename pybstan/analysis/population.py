@@ -88,8 +88,16 @@ class Population:
         inputs: Sequence[Array] = (),
         wanted: Array | None = None,
     ) -> Array:
-        free = self._smooth(lambda cells: cells.support.free(exact(cells)), (), inputs, wanted)
-        return self.cells.support.value(free)
+        free = self._smooth(
+            lambda cells: cells.support.free(exact(cells)),
+            (),
+            inputs,
+            wanted,
+            limit=self.cells.support.limit,
+        )
+        return np.asarray(
+            np.clip(self.cells.support.value(free), self.cells.lower, self.cells.upper)
+        )
 
     def _smooth(
         self,

@@ -201,3 +201,15 @@ def test_a_weight_counts_as_repeated_rows(fit_of, rows):
     weighted = pb.capability(idata, {"x": x}, usl=45, weights=w / 7)
     repeated = pb.capability(idata, {"x": x.repeat(w.astype(int))[::-1]}, usl=45, by=True)
     assert_allclose(weighted, repeated, rtol=1e-5)
+
+
+@pytest.mark.parametrize("bounds", [(-1e15, 1e15), (0, 1e20), (-1e15, None)])
+def test_bounds_that_stand_for_none_cost_no_digits(bounds, lots, quick_fit):
+    data = lots[0].assign(x=np.linspace(0, 1, 250))
+    idata = quick_fit("y ~ x + (1 | lot)", data, family="truncated_normal", bounds=bounds)
+    sd = np.hypot(flat(idata, "mu_lot_sd"), flat(idata, "sigma")[:, None])
+    law = stats.norm(flat(idata, "mu_coef") @ [np.ones(250), data["x"]], sd)
+    found = pb.quantile(idata, q=0.99, groups="average", per_draw=True).values.reshape(-1, 250)
+    assert_allclose(found, law.ppf(0.99), atol=0.01)
+    found = pb.quantile(idata, q=0.99, by=True, per_draw=True).values.reshape(-1, 1)
+    assert_allclose(law.cdf(found).mean(axis=1), 0.99, atol=1e-4)
