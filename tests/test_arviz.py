@@ -101,10 +101,11 @@ def test_a_prior_only_fit_has_the_prior_groups(tmp_path):
     pb.save(fit(prior_only=True), tmp_path / "fit.nc")
     idata = pb.load(tmp_path / "fit.nc")
     assert idata["prior"]["phi"].equals(idata["posterior"]["phi"])
+    # A prior's draw can put every y next to one bound, where ArviZ finds no kernel density.
     if OLD:
-        assert az.plot_ppc(idata, group="prior", num_pp_samples=5)
+        assert az.plot_ppc(idata, group="prior", kind="cumulative", num_pp_samples=5)
     else:
-        assert az.plot_ppc_dist(idata, group="prior_predictive", num_samples=5)
+        assert az.plot_ppc_dist(idata, group="prior_predictive", kind="ecdf", num_samples=5)
 
 
 def test_arviz_sees_trees_at_their_limit(fit_of):

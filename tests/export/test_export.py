@@ -181,6 +181,6 @@ def test_the_command_keeps_an_edited_program(fit_of, tmp_path, capsys):
 
 def test_the_report_shows_the_equations_and_the_program(fit_of, tmp_path):
     page = html.unescape(pb.report(fit_of("beta"), tmp_path / "fit.html").read_text())
-    before, appendix = page.rsplit("Appendix: the Stan program", 1)
+    before, appendix = page.rsplit("The Stan program", 1)
     assert "logit(mu) = mu_coef[Intercept] + mu_coef[x] * x" in before
     assert pb.stan_code(fit_of("beta")) in appendix
