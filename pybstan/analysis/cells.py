@@ -137,8 +137,10 @@ class Cells:
         return normal_expectation(integrand, self.shape[0])
 
     def score(self, y: Array, strict: bool = False) -> Array:
-        """The normal score of P(Y <= y), or if `strict` of P(Y < y), from the smaller tail."""
-        high, scores = self.given().cdf(y) > 0.5, np.empty(self.shape)
+        """The normal score of P(Y <= y), or if `strict` of P(Y < y), from a small tail."""
+        typical, scores = self.given().cdf(y), np.empty(self.shape)
+        # Near the middle either tail will do, so most calls need only one.
+        high = typical > (0.1 if typical.mean() > 0.5 else 0.9)
         tails: dict[int, Callable[[Distribution, Array], Array]] = {
             1: Distribution.prob_below if strict else Distribution.cdf,
             -1: (lambda dist, y: dist.sf(y) + dist.mass(y)) if strict else Distribution.sf,

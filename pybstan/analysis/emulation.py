@@ -15,7 +15,10 @@ from pybstan.arrays import Array
 TOLERANCES = {160: 0.002, 400: 0.005, 1000: 0.01}
 """The numbers of exact values to try in turn, and the root mean square error that each may leave,
 in posterior sds. A quarter of the values is held out."""
+FOR_A_MEAN = {60: 0.05, 160: 0.05}
+"""The first tries where only the mean over all the cells matters, in which errors cancel."""
 _CANDIDATES = 6000
+_FEW_CELLS = 10_000
 _LEAST_TO_HALVE = 12_000
 
 
@@ -28,6 +31,7 @@ class Target:
     limit: float = np.inf
     # An error that is always small enough.
     negligible: float = 0.0
+    only_mean: bool = False
 
 
 def emulated(target: Target, inputs: Sequence[Array], wanted: Array) -> Array:
@@ -50,7 +54,8 @@ def _collapsed(x: Array) -> Array:
 def _fill(values: Array, target: Target, inputs: list[Array], usable: Array) -> None:
     """Put a polynomial's values in the usable cells, or in as many as one will do for."""
     count = np.count_nonzero(usable)
-    if not (sizes := [size for size in TOLERANCES if 4 * size <= count]):
+    tolerances = TOLERANCES | (FOR_A_MEAN if target.only_mean else {})
+    if not (sizes := [size for size in sorted(tolerances) if 4 * size <= count]):
         return
     cells, x, weight, steps = _sample(inputs, usable)
     centre, half, y = np.median(x, axis=0), np.ptp(x, axis=0) + 1e-300, np.empty(0)
@@ -66,7 +71,7 @@ def _fill(values: Array, target: Target, inputs: list[Array], usable: Array) -> 
         design = np.c_[w, w[:, None] * own]
         slopes = np.linalg.lstsq(design, w * clipped, rcond=1e-3)[0][1:]
         allowed = max(
-            TOLERANCES[size] * np.median(np.abs(steps / half @ slopes)), target.negligible
+            tolerances[size] * np.median(np.abs(steps / half @ slopes)), target.negligible
         )
         # The linear trend takes the place of the input that it follows most.
         trend = int(np.argmax(np.abs(slopes)))
@@ -110,7 +115,9 @@ def _sample(inputs: list[Array], usable: Array) -> tuple[Array, Array, Array, Ar
         return np.column_stack([np.broadcast_to(x, shape)[places] for x in inputs])
 
     extremes = np.unique([cell for x in inputs for cell in _extremes(x, usable)])
-    others = np.setdiff1d(rng.choice(np.flatnonzero(usable), _CANDIDATES), extremes)
+    every = np.flatnonzero(usable)
+    count = min(len(every), _CANDIDATES if len(every) > _FEW_CELLS else max(TOLERANCES) * 3 // 2)
+    others = np.setdiff1d(rng.choice(every, count, replace=False), extremes, assume_unique=True)
     x = at(cells := np.r_[extremes, others])
     favour = 1 + np.square((x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)).mean(axis=1)
     turn = rng.exponential(size=len(x)) / favour**2

@@ -10,6 +10,7 @@ from scipy import special
 
 from pybstan.analysis.answers import as_table
 from pybstan.analysis.options import known_options, number_between
+from pybstan.analysis.population import Population
 from pybstan.analysis.query import Query, query_of
 from pybstan.analysis.readings import Groups
 from pybstan.arrays import Array
@@ -101,10 +102,14 @@ def _readings(model: Model, new: pd.DataFrame | None) -> Readings:
 def scored(query: Query, seen: Readings, risk: float, progress: bool) -> pd.DataFrame:
     def work(part: Array) -> list[Array]:
         low, high, dist = seen.low[part], seen.high[part], query.of_rows(part)
-        below = dist.cdf(high).mean(axis=0)
         bounds = query.rows.lower[part], query.rows.upper[part]
         # An exact value inside the bounds has no probability of its own.
-        above = np.where((low == high) & (low > bounds[0]) & (low < bounds[1]), 1 - below, 0)
+        plain = (low == high) & (low > bounds[0]) & (low < bounds[1])
+        if isinstance(dist, Population) and plain.all():
+            scores = replace(dist, only_mean=len(part) == 1).score(high)
+            return [special.ndtr(sign * scores).mean(axis=0) for sign in (1, -1)]
+        below = dist.cdf(high).mean(axis=0)
+        above = np.where(plain, 1 - below, 0)
         if len(own := np.flatnonzero(above < 1e-4)):
             dist = dist if len(own) == len(part) else query.of_rows(part[own])
             above[own] = dist.sf(low[own]).mean(axis=0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -27,19 +28,21 @@ class Population:
     origin: Cells | None = None
     # An error in the normal score of a probability that is always small enough.
     negligible: float = 2e-5
+    # Whether a probability will be averaged over all the cells.
+    only_mean: bool = False
 
     @property
     def is_exact(self) -> bool:
         return bool(np.prod(self.cells.shape) < LEAST_CELLS)
 
     def cdf(self, y: Array) -> Array:
-        return np.asarray(special.ndtr(self._score(y)))
+        return np.asarray(special.ndtr(self.score(y)))
 
     def sf(self, y: Array) -> Array:
-        return np.asarray(special.ndtr(-self._score(y)))
+        return np.asarray(special.ndtr(-self.score(y)))
 
     def prob_below(self, y: Array) -> Array:
-        return np.asarray(special.ndtr(self._score(y, strict=True)))
+        return np.asarray(special.ndtr(self.score(y, strict=True)))
 
     def ppf(self, q: float) -> Array:
         return self._quantile(Level.of(q, 1 - q))
@@ -53,7 +56,8 @@ class Population:
     def var(self) -> Array:
         return np.asarray(np.exp(self._smooth(lambda cells: np.log(cells.var()))))
 
-    def _score(self, y: Array, strict: bool = False) -> Array:
+    def score(self, y: Array, strict: bool = False) -> Array:
+        """The normal score of P(Y <= y), or if `strict` of P(Y < y)."""
         y = np.atleast_2d(y)
         inputs = [(self.origin or self.cells).support.free(y)]
         return self._smooth(
@@ -62,6 +66,7 @@ class Population:
             inputs,
             limit=30,
             negligible=self.negligible,
+            only_mean=self.only_mean,
         )
 
     def _quantile(self, level: Level) -> Array:
@@ -70,7 +75,7 @@ class Population:
         for upper, kind in enumerate(self.cells.model.family.on_bounds):
             if kind == "mass":
                 bound = np.asarray(support.upper if upper else support.lower)
-                left = (level.score - self._score(bound, strict=bool(upper))) * (-1) ** upper
+                left = (level.score - self.score(bound, strict=bool(upper))) * (-1) ** upper
                 on_bounds.append((left <= 0, bound))
                 with np.errstate(divide="ignore", invalid="ignore"):
                     inputs.append(np.log(-np.expm1(-left)))
@@ -105,7 +110,7 @@ class Population:
         arguments: Sequence[Array] = (),
         inputs: Sequence[Array] = (),
         wanted: Array | None = None,
-        **accuracy: float,
+        **accuracy: Any,
     ) -> Array:
         """`exact(cells, *arguments)`, which is smooth in the cells' inputs and in these."""
         shape, origin = self.cells.shape, self.origin or self.cells

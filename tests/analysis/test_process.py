@@ -213,3 +213,13 @@ def test_bounds_that_stand_for_none_cost_no_digits(bounds, lots, quick_fit):
     assert_allclose(found, law.ppf(0.99), atol=0.01)
     found = pb.quantile(idata, q=0.99, by=True, per_draw=True).values.reshape(-1, 1)
     assert_allclose(law.cdf(found).mean(axis=1), 0.99, atol=1e-4)
+
+
+@pytest.mark.parametrize("y", [96.0, 101.0, 107.0])
+def test_one_reading_from_a_new_lot_has_the_tails_of_all_lots(lots, y):
+    idata = lots[1]
+    sd = np.hypot(flat(idata, "mu_lot_sd")[:, 0], flat(idata, "sigma"))
+    law = stats.norm(flat(idata, "mu_coef")[:, 0], sd)
+    found = pb.monitor(idata, {"lot": "next", "y": y}).iloc[0]
+    for name, tail in (("p_below", law.cdf(y)), ("p_above", law.sf(y))):
+        assert found[name] == pytest.approx(tail.mean(), abs=2 * stats.sem(tail))
