@@ -82,6 +82,7 @@ methods: $(DEV)
 robustness: $(DEV)
 	$(PYTHON) -m benchmarks.groups
 	$(PYTHON) -m benchmarks.random_models $(ARGS)
+	$(PYTHON) -m benchmarks.random_models --smooths --models 100 --first-seed 9000
 	$(PYTHON) -m benchmarks.untidy $(UNTIDY_ARGS)
 
 notes: $(DEV)
@@ -89,6 +90,7 @@ notes: $(DEV)
 
 coverage: $(DEV)
 	$(PYTHON) -m benchmarks.coverage $(ARGS)
+	$(PYTHON) -m benchmarks.smooth_bands $(ARGS)
 
 exports: $(DEV) setup
 	$(PYTHON) -m pytest -q -n auto --maxprocesses 8 --dist worksteal -m matrix tests/export

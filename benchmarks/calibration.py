@@ -17,6 +17,9 @@ from scipy.special import expit
 
 import pybstan as pb
 from benchmarks.workers import in_parallel
+from pybstan.formula.algebra import parse_formula
+from pybstan.formula.expressions import Scope
+from pybstan.formula.smooths import smooth_designs
 from pybstan.model.posterior import labelled_draws
 from tests.cases import CASES
 
@@ -60,7 +63,7 @@ FAMILIES = {
     "triangular": (laws.Triangular, (10, 50), {}),
     "uniform": (laws.Uniform, None, {"lower": "normal(0, 0.5)", "upper": "uniform(3, 6)"}),
 }
-KEPT, GROUPS, SIZES = 99, 5, (15, 60)
+KEPT, GROUPS, SIZES, WEIGHTS = 99, 5, (15, 60), 4
 
 
 @dataclass(frozen=True)
@@ -68,9 +71,10 @@ class Study:
     family: str
     grouped: bool = False
     method: str = "nuts"
+    smooth: bool = False
 
     def __str__(self) -> str:
-        return f"{self.family}{', groups' * self.grouped}, {self.method}"
+        return f"{self.family}{', groups' * self.grouped}{', smooth' * self.smooth}, {self.method}"
 
 
 STUDIES = [
@@ -80,6 +84,8 @@ STUDIES = [
     *(Study("beta", grouped, "metropolis") for grouped in (False, True)),
     Study("truncated_normal", False, "metropolis"),
     Study("ln3", False, "metropolis"),
+    *(Study(family, smooth=True) for family in ("beta", "truncated_normal", "ln3")),
+    Study("beta", True, smooth=True),
 ]
 
 
@@ -100,6 +106,8 @@ def _law(study: Study, value: dict, data: pd.DataFrame):
     eta = value[f"{first}_coef[Intercept]"] + value[f"{first}_coef[x]"] * data.x.to_numpy()
     for g in range(GROUPS * study.grouped):
         eta = eta + value[f"{first}_g_effect[{g}, Intercept]"] * (data.g == g).to_numpy()
+    for j in range(WEIGHTS * study.smooth):
+        eta = eta + value[f"mu_basis[s(x)[{j + 1}]]"] * data[f"basis{j}"].to_numpy()
     own |= {"mu2": expit(value["mu2_coef[Intercept]"])} if first == "mu1" else {}
     if first == "mode":
         return law(mode=10 + 40 * expit(eta), **own)
@@ -122,6 +130,9 @@ def ranks(study: Study, seed: int) -> dict[str, int]:
             f"{first}_coef[x]": "normal(0, 0.3)",
         }
         priors |= {f"{first}_g_sd[Intercept]": "gamma(2, 6)"} if study.grouped else {}
+    if study.smooth:
+        formulas[0] += f" + s(x, k={WEIGHTS + 2})"
+        priors["mu_sds[s(x)]"] = "gamma(2, 6)"
     if first == "mu1":
         # Five sds apart, so that ordering the means cuts nothing off these priors.
         formulas.append("mu2 ~ 1")
@@ -135,6 +146,12 @@ def ranks(study: Study, seed: int) -> dict[str, int]:
         )
     rows = SIZES[seed % 2]
     data = pd.DataFrame({"x": rng.normal(0.5, 1, rows), "g": np.arange(rows) % GROUPS})
+    if study.smooth:
+        scope = Scope(data, {}, np.ones(rows))
+        (curve,) = smooth_designs(parse_formula(formulas[0]).smooths[0], scope, None)
+        for j, column in enumerate(curve.matrix.T):
+            truth[f"mu_basis[s(x)[{j + 1}]]"] = rng.normal(0, truth["mu_sds[s(x)]"])
+            data[f"basis{j}"] = column
     data["y"] = _law(study, truth, data).rvs(rows, rng)
     options = {"family": study.family, "bounds": bounds, "priors": priors, "method": study.method}
     idata = pb.fit(formulas, data, draws=250, chains=2, seed=seed, progress=False, **options)
@@ -180,11 +197,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", type=int, default=200, help="data sets per case")
     parser.add_argument("--part", choices=("ranks", "coverage"))
+    parser.add_argument("--only", default="", help="of the ranks, the studies with these words")
     options, failed = parser.parse_args(), False
     seeds = range(options.sets)
     if options.part != "coverage":
-        results, every = in_parallel(ranks, [(s, seed) for s in STUDIES for seed in seeds]), []
-        for study in STUDIES:
+        studies = [study for study in STUDIES if options.only in str(study)]
+        results, every = in_parallel(ranks, [(s, seed) for s in studies for seed in seeds]), []
+        for study in studies:
             p = p_values(next(results) for _ in seeds)
             every += p.tolist()
             print(f"{study}: smallest p of {len(p)} is {p.min():.4f} ({p.idxmin()})", flush=True)

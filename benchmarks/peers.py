@@ -19,6 +19,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from scipy.special import expit
 
 from benchmarks.timing import SLOPES, Timed, simulate, time_cmdstan, time_pybstan
 from pybstan.stan.cache import executable
@@ -55,7 +57,7 @@ def brms(folder: Path, formula: str, family: str, rscript: str, seed: int, cap: 
     found = time_cmdstan(program, json.loads((folder / "data.json").read_text()), seed, cap)
     if found is None:
         return None
-    internal = re.compile(r"z_|Intercept|ordered_|lprior")
+    internal = re.compile(r"z_|zs_|Intercept|ordered_|lprior")
     return Timed(found.seconds, {k: v for k, v in found.draws.items() if not internal.match(k)})
 
 
@@ -111,6 +113,22 @@ def compare(family: str, grouped: bool, rows: int, given: argparse.Namespace) ->
     return f"| {' | '.join(row)} |"
 
 
+def smooth(rows: int, given: argparse.Namespace) -> str:
+    """A beta's mean along s(x), with ten basis functions in both tools."""
+    rng, formula = np.random.default_rng(given.seed), "y ~ s(x, k=10)"
+    x = rng.uniform(0, 6, rows)
+    mu = expit(np.sin(x))
+    data = pd.DataFrame({"x": x, "y": rng.beta(20 * mu, 20 * (1 - mu))})
+    with tempfile.TemporaryDirectory() as folder:
+        data.to_csv(Path(folder) / "data.csv", index=False)
+        theirs = brms(Path(folder), formula, "Beta()", given.rscript, given.seed, None)
+    ours = time_pybstan(formula, data, given.seed)
+    return (
+        f"A smooth on {rows:,} rows: pybstan {ours.rate:,.0f} in {ours.seconds:.1f} s, brms "
+        f"{theirs.rate:,.0f} in {theirs.seconds:.1f} s, ratio {ours.rate / theirs.rate:.1f}"
+    )
+
+
 def first_answer(given: argparse.Namespace) -> str:
     """The wait for a beta regression on 50 rows, with a formula that no tool has seen."""
     with written("beta", False, 50, given.seed) as (folder, _, data, _):
@@ -145,7 +163,7 @@ def main() -> None:
     parser.add_argument("--rscript", required=True, help="an Rscript that has brms")
     parser.add_argument("--python", required=True, help="a Python that has Bambi and nutpie")
     parser.add_argument("--rows", type=int, nargs="+", default=[50, 2000, 20_000])
-    parser.add_argument("--families", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--families", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--groups", type=int, nargs="+", choices=(0, 1), default=[0, 1])
     parser.add_argument(
         "--patience",
@@ -164,6 +182,8 @@ def main() -> None:
     print("|---" * 8 + "|")
     for case in cases:
         print(compare(*case), flush=True)
+    for rows in (200, 2000):
+        print(smooth(rows, given), flush=True)
     if 50 in given.rows:
         print(first_answer(given))
 

@@ -1,6 +1,7 @@
 """Fit random valid models at default settings: no crash, no NaN, and nearly all sound."""
 
 import argparse
+import re
 import time
 import traceback
 from collections import Counter
@@ -14,7 +15,7 @@ from pybstan.families.links import CDF_LINKS
 from tests.cases import CASES
 
 
-def random_model(seed: int) -> tuple[list[str], object, dict]:
+def random_model(seed: int, smooths: bool = False) -> tuple[list[str], object, dict]:
     """Formulas, data and options, with a random family, size, scale, link and grouping."""
     rng = np.random.default_rng(seed)
     case = CASES[rng.choice(list(CASES))]
@@ -36,12 +37,14 @@ def random_model(seed: int) -> tuple[list[str], object, dict]:
         open_ones := [p.name for p in others if p.formula == "any" and not p.exceeds]
     ):
         formulas.append(f"{rng.choice(open_ones)} ~ z")
+    if smooths:
+        formulas = [re.sub(r"~ ([xz])\b", r"~ s(\1)", formula) for formula in formulas]
     return formulas, data, options
 
 
-def trial(seed: int) -> tuple[str, str]:
+def trial(seed: int, smooths: bool = False) -> tuple[str, str]:
     """The outcome, and a line about it."""
-    formulas, data, options = random_model(seed)
+    formulas, data, options = random_model(seed, smooths)
     line = f"{seed}: {options['family']} {formulas} {options.get('links', '')} on {len(data)} rows"
     try:
         began = time.perf_counter()
@@ -60,10 +63,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", type=int, default=300)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--smooths", action="store_true", help="take each first slope as s()")
     options = parser.parse_args()
     counts: Counter[str] = Counter()
     for outcome, line in in_parallel(
-        trial, [(options.first_seed + i,) for i in range(options.models)]
+        trial, [(options.first_seed + i, options.smooths) for i in range(options.models)]
     ):
         counts[outcome] += 1
         print(outcome, line, flush=True)

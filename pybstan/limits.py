@@ -12,6 +12,9 @@ MAX_CONTRASTS = 100_000
 """Pairs of levels in one table of effects."""
 MAX_SHOWN_POOLS = 1_000
 """Levels by which a report or the command breaks down the risk."""
+MAX_BASIS = 100
+"""Basis functions of one smooth."""
+MAX_SMOOTH_LEVELS = 50
 MAX_COMPONENTS = 10
 MAX_FORMULA_LENGTH = 10_000
 MAX_FORMULA_DEPTH = 20

@@ -5,6 +5,7 @@ import pandas as pd
 
 from pybstan.analysis.options import interval_ends, known_options
 from pybstan.model.posterior import labelled_draws
+from pybstan.model.terms import Smooths
 from pybstan.results.convergence import mixing_table
 from pybstan.results.fitted import InferenceData, open_fit, record_of
 
@@ -15,7 +16,8 @@ def summary(
 ) -> pd.DataFrame:
     """The estimates, one row per label such as ``mu_coef[speed]`` or ``phi``.
 
-    Without `group_effects`, single groups' effects are left out; their sds stay.
+    Without `group_effects`, single groups' effects are left out; their sds stay. A smooth shows
+    its sd, and not its basis weights.
 
     Returns
     -------
@@ -32,6 +34,7 @@ def summary(
     """
     ends, fit = interval_ends(prob), open_fit(idata)
     left_out = [] if group_effects else [f"{term.prefix}_effect" for term in fit.group_terms]
+    left_out += [term.weights for term in fit.terms if isinstance(term, Smooths)]
     posterior = fit.posterior.drop_vars(left_out)
     labels, draws = labelled_draws(posterior)
     draws = draws.reshape(len(labels), -1)

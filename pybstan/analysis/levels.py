@@ -16,6 +16,7 @@ from pybstan.analysis.query import Query, named_columns
 from pybstan.analysis.readings import Groups, enclosing, reading_of
 from pybstan.arrays import Array
 from pybstan.errors import InputError
+from pybstan.formula.algebra import smooth_variables
 from pybstan.formula.cells import EmptyCellError
 from pybstan.formula.expressions import column_names
 from pybstan.model.model import Model, Rows
@@ -141,6 +142,7 @@ def _only_shifts(model: Model, names: list[str], left_out: Sequence[str]) -> boo
     own, terms = set(names), []
     for formula in model.formulas.values():
         terms += [*formula.terms, *((offset,) for offset in formula.offsets)]
+        terms += map(smooth_variables, formula.smooths)
         for group in formula.groups:
             if group.name in left_out and any(read(term) & own for term in group.terms):
                 return False

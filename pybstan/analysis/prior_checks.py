@@ -10,7 +10,7 @@ from scipy import special
 
 from pybstan.arrays import Array
 from pybstan.errors import listing
-from pybstan.model.terms import Term
+from pybstan.model.terms import GroupEffects, Smooths, Term
 from pybstan.results.fitted import Fitted
 from pybstan.results.log_prior import PriorAtDraws, priors_at_draws
 
@@ -114,7 +114,7 @@ def _conditional_information(fit: Fitted, term: Term, label: str) -> float:
     That is at least 1 - v, which Monte Carlo error hides under a very narrow prior.
     """
     model = fit.model
-    if term in fit.group_terms or model.family.derive:
+    if isinstance(term, GroupEffects | Smooths) or model.family.derive:
         return np.inf
     name, j = term.variable, None if label == term.variable else term.labels.index(label)
     draws = {key: np.median(x, axis=0)[None].repeat(3, axis=0) for key, x in fit.draws.items()}

@@ -92,10 +92,11 @@ def more_of(model: Model, parameter: str, column: str) -> str | None:
     grouped = formula and any(v.label == column for group in formula.groups for v in group.by)
     if nodes or grouped:
         curved = any(function_name(node) in ("bs", "poly") for node in nodes)
+        curved |= any(column in column_names(s.x) for s in (formula.smooths if formula else ()))
         is_factor = model.spec.types[column] in ("label", "flag") or model.fixed_levels(column)
         if curved or grouped or is_factor:
             return None
-        return f"give {parameter} a curve, with bs({name}, df=5)"
+        return f"give {parameter} a curve, with s({name})"
     term = f"(1 | {name})" if column in model.groupings else name
     if formula:
         return f"add {term} to the formula of {parameter}"

@@ -34,7 +34,8 @@ class _Nearby(Scope):
 
 def _arrays(design: Design) -> list[Array]:
     offset = [] if design.offset is None else [design.offset[:, None]]
-    return [design.matrix, *(group.matrix for group in design.groups), *offset]
+    random = [group.matrix for group in design.groups] + [curve.matrix for curve in design.smooths]
+    return [design.matrix, *random, *offset]
 
 
 def _packed(designs: dict[str, Design]) -> Array:
@@ -50,6 +51,7 @@ def _unpacked(designs: dict[str, Design], packed: Array) -> dict[str, Design]:
             design,
             matrix=next(pieces),
             groups=tuple(replace(group, matrix=next(pieces)) for group in design.groups),
+            smooths=tuple(replace(curve, matrix=next(pieces)) for curve in design.smooths),
             offset=None if design.offset is None else next(pieces)[:, 0],
         )
         for name, design in designs.items()

@@ -129,3 +129,9 @@ def spread_coordinates(
             prior = in_force(term.correlation, Prior("beta", (shape, shape)), *SHARE)
             coordinates.append(Coordinate.of(prior, Scale("logit"), 0.0, 2 * step))
     return coordinates
+
+
+def smoothness_coordinate(prior: PriorInForce, guess: Guess, weights: Array) -> Coordinate:
+    """The log sd of a smooth's weights. The data inform only the first few of them."""
+    sd = max(float(np.sqrt(np.mean(weights**2))), min(0.1 * guess.noise, guess.spread / 25))
+    return Coordinate.of(prior, Scale("log"), np.log(sd), 0.4)

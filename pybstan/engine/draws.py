@@ -9,11 +9,12 @@ from pybstan.arrays import Array
 from pybstan.engine.layout import Layout
 from pybstan.model.posterior import SAMPLE_DIMS
 from pybstan.model.predictive import Predictive
+from pybstan.model.terms import Smooths
 
 
 def predictive_at(layout: Layout, values: Array) -> Predictive:
     """The model at one point. Its covariance factors, which no fitted row needs, are left at I."""
-    factors = [np.eye(len(group.term.labels)).ravel() for group in layout.groups]
+    factors = [np.eye(group.width).ravel() for group in layout.groups]
     point = np.concatenate([values[: layout.size], *factors])
     return Predictive.of(layout.model, posterior_dataset(layout, point[None, None]))
 
@@ -53,11 +54,13 @@ def posterior_dataset(layout: Layout, draws: Array) -> xr.Dataset:
 
     end = layout.size
     for group in layout.groups:
+        first, end = end, end + group.width**2
+        if isinstance(group.term, Smooths):
+            continue
         prefix, names = group.term.prefix, group.term.design.columns
         shape, term = (*draws.shape[:2], len(names), -1), {f"{prefix}_term": names}
-        factor = draws[..., end : end + len(names) ** 2].reshape(shape)
+        factor = draws[..., first:end].reshape(shape)
         factor = group.data.to_user @ factor
-        end += len(names) ** 2
         covariance = factor @ factor.swapaxes(2, 3)
         sd = np.sqrt(np.diagonal(covariance, axis1=2, axis2=3))
         fixed = [c.is_constant for c in coordinates[group.sds]]
@@ -70,4 +73,12 @@ def posterior_dataset(layout: Layout, draws: Array) -> xr.Dataset:
         effects = draws[..., group.effects].reshape(shape).swapaxes(2, 3) @ group.data.to_user.T
         levels = {f"{prefix}_level": group.term.design.level_names}
         add(f"{prefix}_effect", effects, **levels, **term)
+    for smooths in (term for term in layout.definition.terms if isinstance(term, Smooths)):
+        curves = [group for group in layout.groups if group.term is smooths]
+        sds = quantities[..., curves[0].sds.start : curves[-1].sds.stop]
+        add(
+            smooths.variable, sds, **{f"{smooths.variable}_term": [c.label for c in smooths.curves]}
+        )
+        weights = draws[..., curves[0].effects.start : curves[-1].effects.stop]
+        add(smooths.weights, weights, **{f"{smooths.weights}_term": smooths.weight_names})
     return xr.Dataset(variables, coords)

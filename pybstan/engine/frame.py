@@ -113,10 +113,8 @@ def _followed(layout: Layout, frame: Frame) -> Frame:
         slope[sigma.place] = own.project(1.0) if own else 1
     for group in layout.groups:
         if group.term.parameter == model.family.location:
-            slope[group.sds] = grows = ridge_columns(
-                model, group.term.design.matrix, group.data.codes
-            )
-            if not grows.all():
+            slope[group.sds] = group.on_ridge
+            if not group.on_ridge.all():
                 # These effects set the levels' scales, so their sd decides how well the like
                 # coefficients are known.
                 scaled[place] *= ridge_columns(model, location.design.matrix)

@@ -52,10 +52,10 @@ def group_data(layout: Layout, curvatures: Sequence[GroupCurvature]) -> StanData
     terms, first_information, first_factor = [], 1, 1
     for group, curvature in zip(layout.groups, curvatures, strict=True):
         terms.append(
-            {"levels": group.data.levels, "effects": len(group.term.labels)}
+            {"levels": group.data.levels, "effects": group.width}
             | {"first_sd": group.sds.start + 1, "first_effect": group.effects.start + 1}
             | {"first_information": first_information, "first_factor": first_factor}
-            | {"correlated": bool(group.term.correlation)}
+            | {"correlated": group.correlated}
             | {"framed": group.term.parameter == layout.model.family.location}
         )
         first_information += curvature.information.size
@@ -112,14 +112,9 @@ def _term_curvatures(
     block, groups = layout.blocks[name], [g for g in layout.groups if g.term.name == name]
     assert block.basis is not None and block.design is not None
     columns, place = block.basis.columns(block.design.matrix), block.place
-    moving = _frame_columns(frame if block is layout.location else Frame(), count := len(columns))
+    moving = _frame_columns(frame if block is layout.location else Frame(), len(columns))
     score, curvature = _derivatives(layout, predictive_at(layout, values), name)
-    parts = [moving, sparse.csr_array(columns)]
-    for group in groups:
-        data, width = group.data, group.data.columns.shape[1]
-        index = data.codes[:, None] + data.levels * np.arange(width)
-        entries = (data.columns.ravel(), index.ravel(), np.arange(count + 1) * width)
-        parts.append(sparse.csr_array(entries, (count, data.levels * width)))
+    parts = [moving, sparse.csr_array(columns), *(group.data.matrix() for group in groups)]
     design = sparse.hstack(parts, format="csr")
     added = layout.size + layout.factor_size + np.arange(moving.shape[1])
     values = np.r_[values, np.zeros(_width(layout) - len(values))]
@@ -127,7 +122,7 @@ def _term_curvatures(
     joint, slope = (design.T @ design.multiply(curvature[:, None])).tocsr(), design.T @ score
     curvatures = []
     for group in reversed(groups):
-        levels, width = group.data.levels, group.data.columns.shape[1]
+        levels, width = group.data.levels, group.width
         first = joint.shape[0] - levels * width
         cell = np.arange(levels)[:, None, None] + levels * np.arange(width)
         row, column = (a.ravel() for a in np.broadcast_arrays(cell.transpose(0, 2, 1), cell))

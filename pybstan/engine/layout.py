@@ -11,16 +11,18 @@ from pybstan.engine.coordinates import (
     coefficient_coordinates,
     gap_coordinates,
     scalar_coordinates,
+    smoothness_coordinate,
     spread_coordinates,
 )
 from pybstan.errors import InputError
 from pybstan.families.guesses import Guess
 from pybstan.formula.design import Design
 from pybstan.model.definition import Definition
-from pybstan.model.least_squares import GroupColumns, RoughFit
+from pybstan.model.least_squares import BasisColumns, RandomColumns, RoughFit
 from pybstan.model.model import Model
 from pybstan.model.orthogonal import Basis
-from pybstan.model.terms import FixedEffects, GroupEffects, Scalar, Term, Threshold
+from pybstan.model.terms import FixedEffects, GroupEffects, Scalar, Smooths, Term, Threshold
+from pybstan.model.terms.threshold import ridge_columns
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,21 @@ class Block:
 
 @dataclass(frozen=True)
 class GroupBlock:
-    """One group term. Its standardised effects lie column by column."""
+    """A group term, whose standardised effects lie column by column, or one smooth's weights."""
 
-    term: GroupEffects
-    data: GroupColumns
+    term: GroupEffects | Smooths
+    data: RandomColumns
     sds: slice
     effects: slice
     start: Array
+    correlated: bool
+    # For each column, whether its effects grow along the ridge that the frame follows.
+    on_ridge: Array
+
+    @property
+    def width(self) -> int:
+        """The number of effects in a level."""
+        return len(self.data.to_user)
 
 
 @dataclass(frozen=True)
@@ -99,15 +109,30 @@ def lay_out(definition: Definition, rough: RoughFit | None = None) -> Layout:
     coordinates: list[Coordinate] = []
     blocks: dict[str, Block] = {}
     effects: dict[str, list[Array]] = {}
-    spreads = []
+    groups: list[GroupBlock] = []
     for term in definition.terms:
         name, guess, first = term.name, rough.guesses[term.name], len(coordinates)
         basis, link, ordered = None, model.links[name].name, False
         match term:
             case GroupEffects():
-                start = effects[name].pop(0)
+                start, data = effects[name].pop(0), term.standardised
                 coordinates += spread_coordinates(term, priors, guess, start)
-                spreads.append((term, slice(first, first + start.shape[1]), start))
+                sds = slice(first, first + start.shape[1])
+                on_ridge = ridge_columns(model, term.design.matrix, data.codes)
+                groups.append(
+                    GroupBlock(term, data, sds, slice(0), start, bool(term.correlation), on_ridge)
+                )
+                continue
+            case Smooths():
+                for label, curve in zip(term.labels, term.curves, strict=True):
+                    start, sds = effects[name].pop(0), slice(len(coordinates), len(coordinates) + 1)
+                    coordinates.append(smoothness_coordinate(priors[label], guess, start))
+                    on_ridge = np.atleast_1d(ridge_columns(model, curve.matrix).any())
+                    groups.append(
+                        GroupBlock(
+                            term, BasisColumns(curve.matrix), sds, slice(0), start, False, on_ridge
+                        )
+                    )
                 continue
             case FixedEffects():
                 basis, fit = term.basis, rough.least_squares[name]
@@ -127,10 +152,9 @@ def lay_out(definition: Definition, rough: RoughFit | None = None) -> Layout:
         coordinates += own
         place = slice(first, len(coordinates))
         blocks[name] = Block(term, model.designs.get(name), basis, link, guess, place)
-    end, groups = len(coordinates), []
-    for term, sds, start in spreads:
-        place = slice(end, end := end + start.size)
-        groups.append(GroupBlock(term, term.standardised, sds, place, start))
+    end = len(coordinates)
+    for j, group in enumerate(groups):
+        groups[j] = replace(group, effects=slice(end, end := end + group.start.size))
     return Layout(definition, rough, _in_order(coordinates), blocks, tuple(groups))
 
 

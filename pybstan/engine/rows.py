@@ -10,6 +10,7 @@ from pybstan.engine.layout import Block, Layout
 from pybstan.families.base import Kind
 from pybstan.families.links import Scale
 from pybstan.formula.design import INTERCEPT
+from pybstan.model.least_squares import BasisColumns, GroupColumns
 from pybstan.model.model import Model
 from pybstan.model.terms.threshold import within_edges
 
@@ -82,7 +83,10 @@ def _predictors(layout: Layout, rows: Array) -> StanData:
     columns: list[Array] = []
     slots: list[tuple[Array, int]] = []
     lifts = np.empty((0, len(layout.coordinates)))
-    spans, links, ranges = [], [], []
+    spans: list[dict[str, int]] = []
+    links, ranges = [], []
+    gathered: list[int] = []
+    starts: dict[int, int] = {}
 
     def add(column: Array) -> int:
         columns.append(column)
@@ -98,13 +102,25 @@ def _predictors(layout: Layout, rows: Array) -> StanData:
         if lift is not None:
             coefficient = layout.size + layout.factor_size + len(lifts) + 1
             lifts = np.vstack([lifts, lift @ np.eye(len(layout.coordinates))[block.place]])
+        random = [group for group in layout.groups if group.term.name == name]
+        curves = [
+            (g.effects, g.data.basis[rows]) for g in random if isinstance(g.data, BasisColumns)
+        ]
+        first_sparse = coefficient + dense.shape[1]
+        if curves:
+            # The dense columns take in the bases, so their coefficients must lie in one run.
+            dense = dense if dense.shape[1] else np.ones((len(rows), 1))
+            own = [*range(coefficient, coefficient + dense.shape[1])]
+            starts[len(spans)] = len(gathered)
+            gathered += own + [j + 1 for place, _ in curves for j in range(place.start, place.stop)]
+            dense = np.hstack([dense, *(basis for _, basis in curves)])
         columns += list(dense.T)
         for index, value in _slots(sparse):
-            add_slot(coefficient + dense.shape[1] + index, value)
-        for group in (group for group in layout.groups if group.term.name == name):
-            for j, z in enumerate(group.data.columns[rows].T):
-                index = group.effects.start + j * group.data.levels + group.data.codes[rows] + 1
-                add_slot(index, z)
+            add_slot(first_sparse + index, value)
+        for group in random:
+            if isinstance(data := group.data, GroupColumns):
+                for j, z in enumerate(data.columns[rows].T):
+                    add_slot(group.effects.start + j * data.levels + data.codes[rows] + 1, z)
         offset = None if block.design is None else block.design.offset
         spans.append(
             {"first_coef": coefficient, "first_column": first_column, "columns": dense.shape[1]}
@@ -113,6 +129,8 @@ def _predictors(layout: Layout, rows: Array) -> StanData:
         )
         links.append(code("link", block.link))
         ranges.append(Scale(block.link).values_within(*block.term.parameter.support))
+    for place, start in starts.items():
+        spans[place]["first_coef"] = layout.size + layout.factor_size + len(lifts) + start + 1
     low, high = np.transpose(ranges)
     return {
         "n_predictors": len(spans),
@@ -126,6 +144,8 @@ def _predictors(layout: Layout, rows: Array) -> StanData:
         "slot_column": np.array([column for _, column in slots], int),
         "n_lifted": len(lifts),
         "lift": lifts,
+        "n_gathered": len(gathered),
+        "gathered": np.array(gathered, int),
     }
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from pybstan.errors import InputError
 from pybstan.formula.expressions import check_expression, check_height, column_names, function_name
+from pybstan.formula.smooths import FUNCTION, Smooth, smooth_of
 from pybstan.formula.syntax import is_bar, parse_sides
 from pybstan.limits import MAX_FACTORS_IN_TERM, MAX_TERMS
 
@@ -48,21 +49,23 @@ class Formula:
     offsets: tuple[Variable, ...] = ()
     groups: tuple[GroupTerm, ...] = ()
     names: tuple[str, ...] = field(default=(), compare=False)
+    smooths: tuple[Smooth, ...] = ()
 
     @property
     def is_constant(self) -> bool:
-        return self.terms == ((),) and not self.offsets and not self.groups
+        return self.terms == ((),) and not (self.offsets or self.groups or self.smooths)
 
     def variables(self) -> list[Variable]:
         """What is evaluated for the design matrices; the grouping variables are not among them."""
         terms = [*self.terms, *(term for group in self.groups for term in group.terms)]
+        terms += map(smooth_variables, self.smooths)
         return list(dict.fromkeys([*(v for term in terms for v in term), *self.offsets]))
 
 
 def parse_formula(text: str, others: Sequence[str] = ()) -> Formula:
     """Parse ``target ~ terms``, where "." stands for the columns `others`."""
     target, right = parse_sides(text)
-    expansion = _Expansion(others, [])
+    expansion = _Expansion(others, [], [])
     terms = expansion.with_intercept(right)
     offsets = [term for term in terms if _has_offset(term)]
     if any(len(term) > 1 for term in offsets):
@@ -74,7 +77,28 @@ def parse_formula(text: str, others: Sequence[str] = ()) -> Formula:
             f'"{text}" has no coefficient to estimate. Keep the intercept or add a term.'
         )
     names = tuple(name for name in column_names(right) if name not in (".", "pi"))
-    return Formula(target, fixed, tuple(term[0] for term in offsets), groups, names)
+    smooths = tuple(dict.fromkeys(expansion.smooths or ()))
+    if len({smooth.label for smooth in smooths}) < len(smooths):
+        raise InputError(
+            f'"{text}" has two smooths of one column. For a trend and a cycle, give the cycle a '
+            "column of its own, as in s(day) + s(month, period=12)."
+        )
+    return Formula(target, fixed, tuple(term[0] for term in offsets), groups, names, smooths)
+
+
+def _variable(node: ast.expr) -> Variable:
+    return Variable(ast.unparse(node), not isinstance(node, ast.Name), node)
+
+
+def smooth_variables(smooth: Smooth) -> Term:
+    """Its column, and then any factor."""
+    return tuple(_variable(node) for node in (smooth.x, smooth.by) if node is not None)
+
+
+def _unpenalised(smooth: Smooth) -> list[Term]:
+    """The fixed effects that go with a smooth: each curve's level, and its slope if it has one."""
+    x, *by = smooth_variables(smooth)
+    return [term for term in (tuple(by), () if smooth.period else (x, *by)) if term]
 
 
 def _has_offset(term: Term) -> bool:
@@ -85,11 +109,12 @@ def _has_offset(term: Term) -> bool:
 class _Expansion:
     """R's algebra. The intercept is no term in it: the last 0 or 1, in any brackets, decides.
 
-    `bars` gathers the group terms, or is None where there may be none.
+    `bars` gathers the group terms and `smooths` the smooths. They are None where there may be none.
     """
 
     others: Sequence[str] = ()
     bars: list[ast.BinOp] | None = None
+    smooths: list[Smooth] | None = None
     intercept: bool = True
 
     def with_intercept(self, node: ast.expr) -> list[Term]:
@@ -104,9 +129,14 @@ class _Expansion:
                 return []
             case ast.Name(id="."):
                 return _distinct([(Variable(name, False, ast.Name(name)),) for name in self.others])
+            case ast.Call() if (
+                function_name(node) == FUNCTION and summand and self.smooths is not None
+            ):
+                self.smooths.append(smooth := smooth_of(node))
+                return _unpenalised(smooth)
             case ast.Name() | ast.Call():
                 check_expression(node)
-                return [(Variable(ast.unparse(node), isinstance(node, ast.Call), node),)]
+                return [(_variable(node),)]
             case ast.BinOp() if is_bar(node):
                 if self.bars is None or not summand:
                     raise InputError(

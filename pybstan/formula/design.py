@@ -10,10 +10,11 @@ import pandas as pd
 
 from pybstan.arrays import Array
 from pybstan.errors import InputError, listing
-from pybstan.formula.algebra import Formula, GroupTerm, Term, Variable
+from pybstan.formula.algebra import Formula, GroupTerm, Term, Variable, smooth_variables
 from pybstan.formula.cells import idle_columns
 from pybstan.formula.coding import blocks_of, check_as_in_r
 from pybstan.formula.expressions import Scope, factor_column
+from pybstan.formula.smooths import Smooth, SmoothDesign, smooth_designs
 from pybstan.limits import MAX_CELLS, MAX_COLUMNS, MAX_LEVELS
 from pybstan.table.columns import as_factor, rows_named
 
@@ -47,7 +48,8 @@ class GroupDesign:
 
 @dataclass(frozen=True)
 class Design:
-    """One parameter's predictor on some rows: matrix @ coefficients + offset + group effects.
+    """One parameter's predictor on some rows: matrix @ coefficients + offset + group effects
+    + smooths.
 
     `products` marks the columns of interactions, and `terms` has each column's term.
     """
@@ -58,6 +60,7 @@ class Design:
     terms: tuple[Term, ...]
     offset: Array | None
     groups: tuple[GroupDesign, ...]
+    smooths: tuple[SmoothDesign, ...]
 
     @property
     def has_intercept(self) -> bool:
@@ -65,7 +68,8 @@ class Design:
 
     @property
     def is_constant(self) -> bool:
-        return self.columns == (INTERCEPT,) and self.offset is None and not self.groups
+        varies = self.offset is not None or self.groups or self.smooths
+        return self.columns == (INTERCEPT,) and not varies
 
     def take(self, rows: Array) -> "Design":
         groups = tuple(
@@ -73,7 +77,10 @@ class Design:
             for g in self.groups
         )
         offset = None if self.offset is None else self.offset[rows]
-        return replace(self, matrix=self.matrix[rows], offset=offset, groups=groups)
+        smooths = tuple(replace(one, matrix=one.matrix[rows]) for one in self.smooths)
+        return replace(
+            self, matrix=self.matrix[rows], offset=offset, groups=groups, smooths=smooths
+        )
 
 
 def build_design(formula: Formula, scope: Scope, left_out: Container[str] = ()) -> Design:
@@ -90,7 +97,22 @@ def build_design(formula: Formula, scope: Scope, left_out: Container[str] = ()) 
         for term in formula.groups
     )
     offset = np.sum(offsets, axis=0) if offsets else None
-    return Design(*_matrix(formula.terms, scope), offset, groups)
+    smooths = tuple(one for smooth in formula.smooths for one in _smooth(smooth, scope))
+    return Design(*_matrix(formula.terms, scope), offset, groups, smooths)
+
+
+def _smooth(smooth: Smooth, scope: Scope) -> list[SmoothDesign]:
+    by = next((_evaluate(variable, scope) for variable in smooth_variables(smooth)[1:]), None)
+    if by is not None and not isinstance(by, pd.Categorical):
+        raise InputError(
+            f"In {smooth.label}, by= takes a factor. If its numbers are labels, write by=C(g)."
+        )
+    designs = smooth_designs(smooth, scope, by)
+    width, rows = sum(one.matrix.shape[1] for one in designs), len(scope.table)
+    _check_size(
+        width, rows, width > MAX_COLUMNS or (scope.weight is not None and width * rows > MAX_CELLS)
+    )
+    return designs
 
 
 def _levels(term: GroupTerm, table: pd.DataFrame) -> pd.Categorical:

@@ -149,6 +149,14 @@ class Scope:
             return as_factor(pd.Series(value))
         return self._finite(value, node)
 
+    def constant(self, node: ast.expr) -> float | None:
+        """The value of arithmetic on numbers alone, or None if it is no number."""
+        try:
+            with np.errstate(all="ignore"):
+                return float(self._number(node))
+        except (TypeError, ValueError, OverflowError):
+            return None
+
     def _finite(self, value: Array, node: ast.expr) -> Array:
         bad = np.asarray(~np.isfinite(value).all(axis=tuple(range(1, value.ndim))))
         if bad.any():

@@ -63,9 +63,7 @@ class Conditionals:
         if location.design.offset is not None:
             self.offset += location.design.offset[used]
         parts = [sparse.csr_array(columns[:, self.coefficients])]
-        parts += [
-            sparse.eye_array(g.data.levels, format="csr")[g.data.codes[used]] for g in layout.groups
-        ]
+        parts += [g.data.matrix()[used] for g in layout.groups]
         self.design = sparse.hstack(parts, format="csr")
         self.weighted = self.design.multiply(self.weight[:, None]).T.tocsr()
         self.block = np.r_[self.coefficients, len(coordinates) : layout.size].astype(int)

@@ -11,7 +11,7 @@ from pybstan.model.least_squares import LeastSquares, RoughFit
 from pybstan.model.model import Model
 from pybstan.model.priors.in_force import Follows, PriorFactor, PriorInForce
 from pybstan.model.priors.stated import stated_priors, with_stated
-from pybstan.model.terms import FixedEffects, GroupEffects, Term, Threshold, terms_of
+from pybstan.model.terms import FixedEffects, GroupEffects, Smooths, Term, Threshold, terms_of
 from pybstan.model.terms.threshold import within_edges
 from pybstan.rounding import to_scale
 
@@ -32,7 +32,7 @@ class Definition:
 
 def define(model: Model) -> Definition:
     terms = stated_terms(model)
-    own = {term.name: term for term in terms if not isinstance(term, GroupEffects)}
+    own = {term.name: term for term in terms if not isinstance(term, GroupEffects | Smooths)}
     rough = least_squares_start(model, terms, np.ones(model.spec.reference_rows))
     factor = _prior_factor(model, own, rough)
     priors: dict[str, PriorInForce] = {}
@@ -47,24 +47,28 @@ def define(model: Model) -> Definition:
 
 
 def stated_terms(model: Model) -> tuple[Term, ...]:
-    """The terms, with the stated priors. A parameter's groupings run from coarse to fine."""
+    """The terms, with the stated priors. Smooths come before groups, and those coarse to fine."""
     terms = terms_of(model, stated_priors(model, terms_of(model)))
-    groups = [term for term in terms if isinstance(term, GroupEffects)]
-    place = model.family.parameters.index
-    groups.sort(key=lambda term: (place(term.parameter), len(term.design.level_names)))
-    return (*(term for term in terms if term not in groups), *groups)
+    random = [term for term in terms if isinstance(term, GroupEffects | Smooths)]
+
+    def place(term: Term) -> tuple[int, int]:
+        levels = len(term.design.level_names) if isinstance(term, GroupEffects) else 0
+        return model.family.parameters.index(term.parameter), levels
+
+    return (*(term for term in terms if term not in random), *sorted(random, key=place))
 
 
 def least_squares_start(model: Model, terms: Sequence[Term], trust: Array) -> RoughFit:
     """The rough fit to the first ``len(trust)`` rows, each weighed by its `trust`."""
     count = len(trust)
     weight, rows = model.design_weight[:count] * trust, within_edges(model, count)
-    groups = [term for term in terms if isinstance(term, GroupEffects)]
     fits = {
         term.name: LeastSquares(
             term.basis.columns(term.design.matrix[:count]),
             0.0 if term.design.offset is None else term.design.offset[:count],
-            tuple(g.standardised.head(count) for g in groups if g.parameter == term.parameter),
+            tuple(
+                own.head(count) for t in terms if t.name == term.name for own in t.random_columns
+            ),
             weight,
         )
         for term in terms

@@ -331,7 +331,9 @@ def _check_formula(formula: Formula, parameter: Parameter, family: Family) -> No
         way_out = f'Write "{formula.target} ~ 1" alone' if first else "Remove its formula"
         raise InputError(f"{who} takes no formula. {way_out}, or choose another family.")
     one_term = len(formula.terms) == 1 and len(formula.terms[0]) <= 1
-    if parameter.formula == "levels" and (not one_term or formula.offsets or formula.groups):
+    if parameter.formula == "levels" and (
+        not one_term or formula.offsets or formula.groups or formula.smooths
+    ):
         raise InputError(
             f'{who} is one value, or one per level of a factor: "{parameter.name} ~ 0 + site".'
         )

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -70,7 +71,9 @@ def _extrapolated(model: Model, rows: Rows) -> Array:
     """A predictor counts on the scale that it enters on: log(x) for that term, x for a spline."""
     far, counted = np.zeros(len(rows), bool), model.observations.weight > 0
     formulas = model.formulas.values()
-    for variable in {v for f in formulas for v in f.variables() if v not in f.offsets}:
+    # A cyclic smooth has no end, so only a smooth's straight part counts.
+    plain = (replace(formula, offsets=(), smooths=()) for formula in formulas)
+    for variable in {v for formula in plain for v in formula.variables()}:
         node = variable.node
         if isinstance(node, ast.Call) and function_name(node) in ("poly", "bs"):
             node = node.args[0]

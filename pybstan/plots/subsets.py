@@ -7,6 +7,7 @@ import numpy as np
 from pybstan.arrays import Array
 from pybstan.errors import InputError, unknown
 from pybstan.model.posterior import labelled_draws
+from pybstan.model.terms.smooth import WEIGHTS
 from pybstan.results.fitted import Fitted
 
 MOST_ROWS = 2000
@@ -36,11 +37,16 @@ def chosen_draws(
     """Draws as (chain, draw) by label, and a remark on those left out.
 
     `wanted` holds labels or whole variables. Without it, the choice is the labels in `usual`
-    that are not constants, and without those too, all but single groups' effects.
+    that are not constants, and without those too, all but single groups' effects and basis weights.
     """
     draws = dict(zip(*labelled_draws(fit.posterior), strict=True))
     if wanted is None:
-        usual = [label for label in draws if not is_group_effect(label)] if usual is None else usual
+        if usual is None:
+            usual = [
+                x
+                for x in draws
+                if not (is_group_effect(x) or x.partition("[")[0].endswith(WEIGHTS))
+            ]
         labels = [label for label in usual if np.ptp(draws[label]) > 0]
     else:
         labels = []

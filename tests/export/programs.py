@@ -55,6 +55,9 @@ def parameters_at(draws, code, data):
         draws[f"{name}_sd_at_means"] = at_means = np.linalg.norm(root, axis=1)
         draws[f"{name}_cholesky"] = root / at_means[:, None]
         draws[f"{name}_z"] = np.linalg.solve(from_means @ root, draws[f"{name}_effect"].T).T
+    for name in [name for name in draws if name.endswith("_basis")]:
+        sds = draws[name.replace("_basis", "_sds")]
+        draws[f"{name}_z"] = draws[name] / sds[data[f"{name}_curve"] - 1]
     for name, first, last, listed in re.findall(
         r"(\w+)\[(?:(\d+):(\d+)|\{(.*)\})\] = \w+_bounded", code
     ):

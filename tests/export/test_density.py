@@ -76,6 +76,12 @@ SPECIAL = {
         ["y ~ I(x + 2000) + I((x + 20)**2) + C(h) * z + (z || g:h)", "sigma ~ (1 | g)"],
         {},
     ),
+    "smooths": (
+        "truncated_normal",
+        ["y ~ s(x, k=4, by=g) + (1 | h)", "sigma ~ s(z, k=5, period=3)"],
+        {"priors": {"sigma_sds": "exponential(2)"}},
+    ),
+    "a smooth beside a threshold": ("ln3", ["y ~ s(x, k=6) + s(z, k=4)"], {}),
     "three components": ("beta_mixture", ["y ~ 1"], {"components": 3, "links": {"mu": "probit"}}),
     "cloglog components": ("beta_mixture", ["y ~ 1", "mu2 ~ x"], {"links": {"mu": "cloglog"}}),
     "loglog components": ("beta_mixture", ["y ~ 1"], {"links": {"mu": "loglog"}}),
@@ -104,7 +110,7 @@ MATRIX |= {
     for family in ("truncated_normal", "ln3", "beta_mixture")
 }
 QUICK = ("zero_one_inflated_beta with all", "truncated_normal with default priors")
-QUICK += ("thresholds by level", "bounded and constant coefficients")
+QUICK += ("thresholds by level", "bounded and constant coefficients", "smooths")
 
 
 def fit_named(name):

@@ -8,17 +8,20 @@ from pybstan.model.terms.base import Term
 from pybstan.model.terms.fixed import FixedEffects
 from pybstan.model.terms.group import GroupEffects
 from pybstan.model.terms.scalar import Scalar
+from pybstan.model.terms.smooth import Smooths
 from pybstan.model.terms.threshold import Threshold
 
 
 def terms_of(model: Model, stated: Mapping[str, Prior] | None = None) -> list[Term]:
-    """Each parameter's own term, then the group terms."""
+    """Each parameter's own term, then the smooths and the group terms."""
     terms: list[Term] = []
     groups: list[Term] = []
     for parameter in model.family.parameters:
         formula = model.formulas.get(parameter.name)
         kind = Threshold if parameter.edge else FixedEffects if formula else Scalar
         terms.append(kind(model, parameter, stated or {}))
+        if formula and formula.smooths:
+            groups.append(Smooths(model, parameter, stated or {}))
         for index in range(len(formula.groups) if formula else 0):
             groups.append(GroupEffects(model, parameter, stated or {}, index))
     return terms + groups

@@ -9,7 +9,7 @@ from pybstan.families.base import Parameter
 from pybstan.formula import algebra
 from pybstan.formula.design import INTERCEPT
 from pybstan.formula.expressions import factor_column
-from pybstan.model.least_squares import RoughFit
+from pybstan.model.least_squares import RandomColumns, RoughFit
 from pybstan.model.model import Model, Part, Rows
 from pybstan.model.posterior import Posterior
 from pybstan.model.priors.distributions import Prior
@@ -59,6 +59,11 @@ class Term:
             # Each row's draws lie together in memory, which speeds up all later steps.
             eta = (design.matrix[part] @ eta.T).T
         return eta if design.offset is None else eta + design.offset[part]
+
+    @property
+    def random_columns(self) -> list[RandomColumns]:
+        """One entry for each set of effects that share a normal distribution."""
+        return []
 
     def readable(self, program: Readable) -> None:
         """Add the term's data, parameters, priors and summand to an exported program."""

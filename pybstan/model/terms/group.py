@@ -11,7 +11,7 @@ from pybstan.families.base import POSITIVE
 from pybstan.families.guesses import LARGE_EFFECT
 from pybstan.formula.design import INTERCEPT, GroupDesign
 from pybstan.limits import MAX_GROUP_COLUMNS, MAX_GROUP_EFFECTS
-from pybstan.model.least_squares import GroupColumns, RoughFit
+from pybstan.model.least_squares import GroupColumns, RandomColumns, RoughFit
 from pybstan.model.leverage import spreads_and_weights
 from pybstan.model.model import Part, Rows
 from pybstan.model.orthogonal import check_rank, standardise
@@ -83,6 +83,10 @@ class GroupEffects(Term):
         weight = weight * spreads_and_weights(design, weight)[1]
         to_user = standardise(design.matrix, weight, centred)
         return GroupColumns(design.codes.astype(int), levels, design.matrix @ to_user, to_user)
+
+    @property
+    def random_columns(self) -> list[RandomColumns]:
+        return [self.standardised]
 
     def default_priors(self, rough: RoughFit, factor: PriorFactor | None) -> list[PriorInForce]:
         """A location's sds have a scale of one sd of y: groups cannot vary more than y does."""

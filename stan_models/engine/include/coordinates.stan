@@ -115,8 +115,13 @@ tuple(vector, real) move_frame(vector value, vector rise, real log_gain, data ma
   return (moved, sum(frame[:, FRAME_SCALED()]) * log_gain);
 }
 
-/** Append the coefficients of the predictors that keep their own sparse columns. */
-vector with_lifted(vector value, data matrix lift) {
-  if (rows(lift) == 0) return value;
-  return append_row(value, lift * head(value, cols(lift)));
+/**
+ * Append the coefficients of the predictors that keep their own sparse columns. Then append those
+ * of the predictors with smooths, gathered so that they lie next to the basis weights.
+ */
+vector with_lifted(vector value, data matrix lift, array[] int gathered) {
+  if (rows(lift) + size(gathered) == 0) return value;
+  vector[size(value) + rows(lift)] lifted
+    = rows(lift) == 0 ? value : append_row(value, lift * head(value, cols(lift)));
+  return size(gathered) == 0 ? lifted : append_row(lifted, lifted[gathered]);
 }

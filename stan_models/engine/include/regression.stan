@@ -18,7 +18,7 @@ data {
 
   // The global coordinates, then the group effects; see coordinates.stan.
   int<lower=1> n_globals, n_coordinates, n_values;
-  int<lower=0> n_whitened, n_variances, n_drifting, n_bounded, n_lifted;
+  int<lower=0> n_whitened, n_variances, n_drifting, n_bounded, n_lifted, n_gathered;
   vector[n_coordinates] shift;
   matrix[n_whitened, n_whitened] basis;
   array[n_variances] int<lower=1, upper=n_globals> variance_coordinate;
@@ -28,8 +28,9 @@ data {
   array[n_bounded, BOUNDED_AFTER()] int<lower=0, upper=n_globals> bounded;
   matrix[n_bounded, RANGE_START()] bounds;
   matrix[n_lifted, n_globals] lift;
+  array[n_gathered] int<lower=1> gathered;
 
-  // Group terms; see place_groups.
+  // Group terms and smooths; see place_groups.
   int<lower=0> n_terms, n_information, n_couplings;
   array[n_terms, TERM_FRAMED()] int<lower=0> term;
   vector[n_information] information;

@@ -11,7 +11,7 @@ tuple(vector[n_values], real) grouped
   = place_groups(framed.1, u, variances, motion.1, motion.2, n_values - n_coordinates, term,
                  information, group_score, coupling, coupling_column, coupling_row, sharpness);
 vector[n_values] value = grouped.1;
-vector[n_values + n_lifted] coef = with_lifted(value, lift);
+vector[n_values + n_lifted + n_gathered] coef = with_lifted(value, lift, gathered);
 real log_factor = log_prior_factor(value, factor_follows, factor_coordinate, factor, log_limit);
 real log_prior = globals.2 + grouped.2 + framed.2
                  + student_priors(value, student_combination, student_centre, student_df,
