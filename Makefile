@@ -82,8 +82,8 @@ methods: $(DEV)
 robustness: $(DEV)
 	$(PYTHON) -m benchmarks.groups
 	$(PYTHON) -m benchmarks.random_models $(ARGS)
-	$(PYTHON) -m benchmarks.random_models --smooths --models 100 --first-seed 9000
 	$(PYTHON) -m benchmarks.untidy $(UNTIDY_ARGS)
+	$(PYTHON) -m benchmarks.random_models --smooths --models 100 --first-seed 9000
 
 notes: $(DEV)
 	$(PYTHON) -m benchmarks.notes $(ARGS)

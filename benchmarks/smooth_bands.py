@@ -23,7 +23,7 @@ def covered(name: str, seed: int) -> dict[str, float]:
     x = rng.random(rows) if seed % 2 else rng.beta(1.2, 2.5, rows)
     mu = expit(CURVES[name](x))
     data = {"x": x, "y": rng.beta(30 * mu, 30 * (1 - mu))}
-    idata = pb.fit("y ~ s(x)", data, draws=500, chains=2, seed=seed, progress=False)
+    idata = pb.fit("y ~ s(x)", data, seed=seed, progress=False)
     band = pb.predict(idata, prob=0.9, progress=False)
     inside = (band["mean_lower"] < mu) & (mu < band["mean_upper"])
     return {"covered": inside.mean(), "sound": pb.diagnose(idata, progress=False).ok}

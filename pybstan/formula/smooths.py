@@ -108,7 +108,8 @@ def _learned(label: str, smooth: Smooth, x: Array, weight: Array) -> State:
             f"{label} needs {max(3, smooth.k or 0)} distinct values, and has {len(distinct)}. "
             f"{way_out}."
         )
-    k = smooth.k or min(DEFAULT_BASIS, len(distinct))
+    # A quarter of the rows leaves most of them to measure the noise.
+    k = smooth.k or min(DEFAULT_BASIS, len(distinct), max(5, int(weight.sum()) // 4))
     shares = np.linspace(0, 1, min(len(distinct), max(40, 2 * k)))
     knots = _apart(weighted_quantile(distinct, np.ones(len(distinct)), shares), period)
     state: State = {"knots": knots.tolist(), "values": np.eye(len(knots)), "period": period}

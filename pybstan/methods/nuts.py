@@ -40,7 +40,9 @@ def run(request: Request) -> Result:
     with open_target(request.layout, request.progress) as target:
         laplace = whiten(target, request.rng)
         starts, roughness = _probe(target, laplace, request)
-        if ROUGH < roughness < np.inf:
+        # With smooths, the joint mode can be a spike: a few rows fitted exactly, with no noise.
+        has_smooths = any(design.smooths for design in request.layout.model.designs.values())
+        if ROUGH < roughness < np.inf or (has_smooths and not laplace.sound):
             starts, roughness = _recentred(target, laplace, request) or (starts, roughness)
         attempts: list[Attempt] = []
         for plan in plans(request, roughness, attempts):
@@ -89,7 +91,7 @@ def _recentred(target: Target, laplace: LaplaceFit, request: Request) -> tuple[A
     if np.isfinite(target.evaluate(np.zeros((1, size)))[1]).all():
         output = _sample(target, short, Plan("short run", 100, 0.8), np.zeros((2, size)))
         target.start_at(output.draw.mean(axis=0))
-        if fit_curvature(target, np.zeros(size))[0] and evidence() > before:
+        if (fit_curvature(target, np.zeros(size))[0] or not laplace.sound) and evidence() > before:
             return _probe(target, laplace, request)
     target.place(at_mode)
     return None

@@ -66,6 +66,7 @@ FITS = {
     "cells": lambda: fitted(
         "beta", 'y ~ C(g, ref="g1") * f', table("beta").query("g != 'g2' or f")
     ),
+    "smooths": lambda: fitted("beta", ["y ~ s(x, k=5, by=f)", "phi ~ s(z, k=4, period=3)"]),
     "ends": intervals,
     "flags": lambda: fitted("ln3", "y ~ I(x > 0 & z < 1) + (z - 1)", censored={"f": "right"}),
 }
