@@ -182,8 +182,7 @@ def main() -> None:
     print("|---" * 8 + "|")
     for case in cases:
         print(compare(*case), flush=True)
-    for rows in (200, 2000):
-        print(smooth(rows, given), flush=True)
+    print(smooth(200, given), flush=True)
     if 50 in given.rows:
         print(first_answer(given))
 
