@@ -11,12 +11,10 @@ from pybstan.analysis.query import query_of
 from pybstan.arrays import Array
 from pybstan.errors import InputError
 from pybstan.families import FAMILIES
-from pybstan.model.model import measured_columns
-from pybstan.model.new_rows import lacking_columns
+from pybstan.model.new_rows import measured_rows
 from pybstan.model.predictive import memberships
 from pybstan.results.fitted import InferenceData, open_fit
-from pybstan.table.censoring import with_ends
-from pybstan.table.columns import as_frame, checked_table
+from pybstan.table.columns import as_frame
 from pybstan.table.response import observe
 
 
@@ -49,9 +47,7 @@ def membership(idata: InferenceData, new: Any = None, *, progress: bool = True) 
     query, seen = query_of(fit, new), model.observations
     if new is not None:
         spec, new = replace(model.spec, weights=None), as_frame(new, "new")
-        with lacking_columns(new):
-            data = with_ends(spec.censored, model.response, new)
-            table = checked_table(data, measured_columns(spec), False, "Fill them in.")
+        table = measured_rows(spec, new, "Fill them in.")
         seen = observe(spec, model.family, table, model.response)
 
     def work(part: Array) -> list[Array]:

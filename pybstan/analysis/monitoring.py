@@ -14,11 +14,10 @@ from pybstan.analysis.population import Population
 from pybstan.analysis.query import Query, query_of
 from pybstan.analysis.readings import Groups
 from pybstan.arrays import Array
-from pybstan.model.model import Model, measured_columns
-from pybstan.model.new_rows import lacking_columns
+from pybstan.model.model import Model
+from pybstan.model.new_rows import measured_rows
 from pybstan.results.fitted import Fitted, InferenceData, open_fit
-from pybstan.table.censoring import with_ends
-from pybstan.table.columns import as_frame, checked_table, rows_named
+from pybstan.table.columns import as_frame, rows_named
 from pybstan.table.response import recorded_ends
 
 
@@ -90,10 +89,8 @@ def watched(fit: Fitted, rows: Any, groups: Groups) -> tuple[Query, Readings]:
 def _readings(model: Model, new: pd.DataFrame | None) -> Readings:
     table, spec = model.table, model.spec
     if new is not None:
-        with lacking_columns(new):
-            types = measured_columns(replace(spec, weights=None, bounds=(None, None)))
-            data = with_ends(spec.censored, model.response, new)
-            table = checked_table(data, types, False, "Fill them in or remove the rows.")
+        response = replace(spec, weights=None, bounds=(None, None))
+        table = measured_rows(response, new, "Fill them in or remove the rows.")
     return Readings(
         table[model.response].to_numpy(float), *recorded_ends(spec, table, model.response)
     )

@@ -154,7 +154,7 @@ class Model:
         return []
 
     def needed(self, left_out: Container[str] = ()) -> list[str]:
-        """The columns that y's distribution depends on, without some groupings."""
+        """The columns that y's distribution depends on: predictors, groupings, then bounds."""
         groups = (
             x for name, own in self.group_columns.items() if name not in left_out for x in own
         )

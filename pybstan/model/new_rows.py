@@ -11,7 +11,10 @@ import pandas as pd
 from pybstan.arrays import Array
 from pybstan.errors import InputError, listing
 from pybstan.formula.expressions import Scope, function_name
-from pybstan.model.model import Model, Rows, is_stated_factor
+from pybstan.model.model import Model, Rows, is_stated_factor, measured_columns, response_of
+from pybstan.model.spec import Spec
+from pybstan.table.censoring import with_ends
+from pybstan.table.columns import checked_table
 from pybstan.table.labels import AS_CATEGORICAL, check_against, check_spellings
 
 FAR = 0.25
@@ -32,6 +35,13 @@ def lacking_columns(new: pd.DataFrame) -> Iterator[None]:
         )
         lacking.column = error.column
         raise lacking from None
+
+
+def measured_rows(spec: Spec, new: pd.DataFrame, way_out: str) -> pd.DataFrame:
+    """New rows' checked y, with the columns that say how it was measured."""
+    with lacking_columns(new):
+        data = with_ends(spec.censored, response_of(spec), new)
+        return checked_table(data, measured_columns(spec), False, way_out)
 
 
 def check_labels(model: Model, given: pd.DataFrame, table: pd.DataFrame, fitting: bool) -> None:

@@ -14,7 +14,7 @@ from pybstan.arrays import Array
 from pybstan.errors import InputError, unknown
 from pybstan.model.model import Model
 from pybstan.plots.bands import bands, values_of
-from pybstan.plots.holding import At, held_text, held_values, inputs, value_text
+from pybstan.plots.holding import At, held_text, held_values, value_text
 from pybstan.plots.shape import fitted_density
 from pybstan.plots.style import (
     ALERT,
@@ -75,7 +75,7 @@ def fit(
     """
     interval_ends(prob)
     limits, whole = checked_specification(lsl, usl), open_fit(idata)
-    model, known = whole.model, inputs(whole.model)
+    model, known = whole.model, whole.model.needed()
     if x is not None and x not in known:
         raise unknown("predictor", x, known)
     x = next((name for name in known if name != by), next(iter(known), None)) if x is None else x

@@ -14,12 +14,6 @@ from pybstan.table.columns import label_of
 At = Mapping[str, Any] | None
 
 
-def inputs(model: Model) -> list[str]:
-    """Every column that y's distribution depends on: predictors, then groupings, then bounds."""
-    names = [*model.predictors(grouping=False), *model.predictors(), *model.spec.bound_columns]
-    return list(dict.fromkeys(names))
-
-
 def usual_value(model: Model, name: str) -> Any:
     """A number's or a date's median, as a value that occurs; a factor's commonest level."""
     weights = pd.Series(model.observations.weight).groupby(model.table[name].to_numpy()).sum()
@@ -34,11 +28,11 @@ def held_values(model: Model, at: At, varied: str | None = None) -> tuple[dict[s
     if not isinstance(at, Mapping) or any(np.ndim(value) for value in at.values()):
         raise InputError('at= must map columns to single values, as in {"shift": "night"}.')
     for name in at:
-        if name not in inputs(model) or name == varied:
-            raise unknown("column to hold fixed:", name, (n for n in inputs(model) if n != varied))
+        if name not in model.needed() or name == varied:
+            raise unknown("column to hold fixed:", name, (n for n in model.needed() if n != varied))
     only_groups = set(model.groupings) - set(model.predictors(grouping=False))
     named = any(name in at or name == varied for name in only_groups)
-    names = [n for n in inputs(model) if n != varied and (named or n not in only_groups)]
+    names = [n for n in model.needed() if n != varied and (named or n not in only_groups)]
     held = {name: usual_value(model, name) for name in names}
     if any(key.startswith(CELLS) for key in model.spec.learned):
         held |= _usual_cell(model, [name for name in names if model.fixed_levels(name)], at)

@@ -13,7 +13,7 @@ from pybstan.analysis.risk import quantile
 from pybstan.arrays import Array
 from pybstan.errors import InputError
 from pybstan.families.base import Observations
-from pybstan.plots.holding import At, held_text, held_values, inputs
+from pybstan.plots.holding import At, held_text, held_values
 from pybstan.plots.style import FAINT, INNER, MODEL, canvas, dots, footnote, legend, percent, plain
 from pybstan.plots.subsets import written_out
 from pybstan.results.fitted import Fitted, InferenceData, open_fit, thinned
@@ -65,7 +65,7 @@ def return_levels(
         f"For {held_text(held)}." if held else "",
         "For a typical group." if groups and model.groupings else "",
     ]
-    if inputs(model):
+    if model.needed():
         remarks.append("The data are not drawn, since each row has return levels of its own.")
     else:
         remarks.append(_plotting_positions(axes, whole))

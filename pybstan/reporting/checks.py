@@ -6,7 +6,7 @@ import numpy as np
 
 from pybstan import plots
 from pybstan.analysis import scores
-from pybstan.plots.holding import held_text, inputs, value_text
+from pybstan.plots.holding import held_text, value_text
 from pybstan.reporting.content import Block, Section, Table, Text, counted, image, unless_refused
 from pybstan.reporting.study import Study
 from pybstan.results import convergence
@@ -92,7 +92,7 @@ def _influence(study: Study) -> Iterator[Block]:
             value_text(label),
             f"{k[i]:.2f}",
             value_text(row[model.response]),
-            held_text(row[inputs(model)].to_dict(), 4) or "–",
+            held_text(row[model.needed()].to_dict(), 4) or "–",
         ]
         for i, (label, row) in zip(worst, table.iloc[worst].iterrows(), strict=True)
     ]

@@ -8,7 +8,6 @@ import numpy as np
 from pybstan import plots
 from pybstan.analysis.estimates import summary
 from pybstan.analysis.overall import Specification
-from pybstan.plots.holding import inputs
 from pybstan.plots.subsets import is_group_effect
 from pybstan.reporting.content import Block, Section, Table, Text, image, unless_refused
 from pybstan.reporting.study import Study
@@ -21,7 +20,7 @@ MOST_GROUP_EFFECTS = 12
 
 def curves(study: Study, limits: Specification) -> Section:
     lsl, usl = limits
-    columns, y = inputs(study.model), study.model.response
+    columns, y = study.model.needed(), study.model.response
     if not columns:
         alt = f"A histogram of {y} with the fitted density."
         blocks: list[Block] = [
