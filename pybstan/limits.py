@@ -15,6 +15,9 @@ MAX_SHOWN_POOLS = 1_000
 MAX_BASIS = 100
 """Basis functions of one smooth."""
 MAX_SMOOTH_LEVELS = 50
+MAX_LAGS = 3
+MAX_USUAL_GAP = 100
+"""Steps between the neighbouring rows of a series, in the median."""
 MAX_COMPONENTS = 10
 MAX_FORMULA_LENGTH = 10_000
 MAX_FORMULA_DEPTH = 20

@@ -15,12 +15,14 @@ from pybstan.fitting import checked_seed, draw_from, finish, warn_of
 from pybstan.methods import method_named
 from pybstan.methods.base import Option, Result
 from pybstan.methods.importance import resample, smooth
+from pybstan.model.copula import latent_rows
 from pybstan.model.definition import define
 from pybstan.model.forgetting import remembered
 from pybstan.model.model import Model, read_rows
 from pybstan.model.new_rows import check_labels, lacking_columns
 from pybstan.model.posterior import SAMPLE_DIMS
 from pybstan.model.terms.threshold import thresholds
+from pybstan.model.timeline import START
 from pybstan.results.convergence import GOOD_K_HAT, assess, data_problems
 from pybstan.results.fitted import Fitted, InferenceData, group_of, groups_of, open_fit, with_draws
 from pybstan.results.pointwise import log_likelihood
@@ -99,6 +101,11 @@ def update(
     rng = np.random.default_rng([run.seed if seed is None else checked_seed(seed), run.updates])
     with cleaning_up_first(), one_blas_thread(), filters_kept():
         model = _extended(fit.model, as_frame(rows, "rows"), forget)
+        if forget < 1 and latent_rows(model).any():
+            raise InputError(
+                "forget= cannot discount a series in ar() that has censored or rounded values, or "
+                "values on a bound. Update without it, or fit the latest rows alone."
+            )
         current = fit.record.has_current_priors
         layout = lay_out(define(model if current and forget == 1 else remembered(model)))
         result = None
@@ -134,20 +141,30 @@ def _extended(old: Model, rows: pd.DataFrame, forget: float) -> Model:
         age = np.minimum(np.arange(len(table))[::-1], len(new))
         before = np.ones(len(old.table)) if old.discount is None else old.discount
         discount = np.r_[before, np.ones(len(new))] * forget**age
-    return Model(
-        replace(old.spec, dropped=old.spec.dropped + len(rows) - len(new)), table, discount
-    )
+    spec = replace(old.spec, dropped=old.spec.dropped + len(rows) - len(new))
+    model = Model(spec, table, discount)
+    _ = model.dependence and model.timeline
+    return model
 
 
 def _same_space(fit: Fitted, model: Model) -> bool:
-    """Whether the new rows bring no new group, and lie inside every draw's support."""
+    """Whether the new rows bring no new group, only extend any series, and lie in every support."""
     for name, design in model.designs.items():
         for group, before in zip(design.groups, fit.model.designs[name].groups, strict=True):
             if len(group.level_names) > len(before.level_names):
                 return False
+    if model.dependence and not _only_extends(model, len(fit.model.table)):
+        return False
     if not thresholds(model):
         return True
     return bool(np.isfinite(_new_log_likelihood(fit, model, fit.posterior)).all())
+
+
+def _only_extends(model: Model, old: int) -> bool:
+    """Whether the earlier rows' one-step terms stay as they were, and the new rows' are exact."""
+    line = model.timeline
+    earlier = (line.order[:-1] >= old) & (line.order[1:] < old) & (line.gaps[1:] != START)
+    return not (earlier.any() or latent_rows(model).any())
 
 
 def _new_log_likelihood(fit: Fitted, model: Model, posterior: xr.Dataset) -> Array:
@@ -205,7 +222,8 @@ def _reweighted(
 
 
 def _moved(layout: Layout, run: Run, rng: np.random.Generator, progress: bool) -> Result | None:
-    if layout.size > 30:  # An independence proposal is rarely accepted there.
+    # An independence proposal is rarely accepted in many dimensions.
+    if layout.size > 30 or method_named("metropolis").refusal(layout.model):
         return None
     result = draw_from(layout, replace(run, method="metropolis", options={}), rng, progress)
     verdict = assess(layout.model, result.groups, result.details)

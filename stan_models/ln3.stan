@@ -20,6 +20,7 @@ functions {
 
   // log P(low < Y <= high), which is the log-likelihood of a censored or rounded row.
   real log_probability(real low, real high, real mu, real sigma, real threshold) {
+    if (high <= threshold) return negative_infinity();
     real from = low > threshold ? log(low - threshold) : negative_infinity();
     return normal_interval(from, is_inf(high) ? high : log(high - threshold), mu, sigma);
   }

@@ -8,6 +8,7 @@
 functions {
   // log P(low < Y <= high), which is the log-likelihood of a censored or rounded row.
   real log_probability(real low, real high, real y_lower, real y_upper) {
+    if (high <= y_lower || low >= y_upper) return negative_infinity();
     return log((fmin(high, y_upper) - fmax(low, y_lower)) / (y_upper - y_lower));
   }
 }

@@ -42,9 +42,10 @@ def marks_of(query: Query) -> dict[str, Array]:
 
 
 def stating(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
-    """The reading of the groups goes in `attrs`, and in the corner of the printed table."""
-    if reading.words:
-        table.attrs["groups"] = table.columns.name = reading.words
+    """The reading goes in `attrs`, and in the corner of the printed table."""
+    if reading.attrs:
+        table.attrs |= reading.attrs
+        table.columns.name = "; ".join(reading.attrs.values())
     return table
 
 
@@ -60,9 +61,8 @@ def labelled(
     """Values of shape (draws, *axes), by chain and draw."""
     coords = {dim: fit.posterior[dim].values for dim in SAMPLE_DIMS}
     coords |= {str(axis.name): axis for axis in axes}
-    attrs = {"groups": reading.words} if reading.words else {}
     shape = [len(own) for own in coords.values()]
-    return xr.DataArray(values.reshape(shape), coords, list(coords), name, attrs)
+    return xr.DataArray(values.reshape(shape), coords, list(coords), name, reading.attrs)
 
 
 def result_axis(query: Query, taken: Sequence[str] = ()) -> pd.Index:

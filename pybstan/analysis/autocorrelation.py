@@ -6,11 +6,16 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from pybstan.analysis.remedies import written
 from pybstan.arrays import Array
+from pybstan.formula.autoregression import Dependence
+from pybstan.limits import MAX_LAGS
 from pybstan.model.model import Model
+from pybstan.model.timeline import START
 
 CHANCE = 0.005
 LEAST_PAIRS, LEAST_CORRELATION = 19, 0.1
+MOST_LAGS = 24
 MOST_COLUMNS = 4
 """Of those that name series, and of those that give times."""
 
@@ -21,6 +26,8 @@ def autocorrelation_notes(model: Model, scores: Array) -> list[str]:
     y, scores = model.observations.y[counted], scores[counted]
     centred = np.clip(scores - np.median(scores), -4, 4)
     centred -= centred.mean()
+    if model.dependence:
+        return _left_over(model, model.dependence, centred)
     series = {name: codes[counted] for name, codes in _series(model).items()}
     times = {name: time[counted] for name, time in _times(model).items()}
     orders = list(_orders(series, times, y))
@@ -35,17 +42,45 @@ def autocorrelation_notes(model: Model, scores: Array) -> list[str]:
     (*_, lagged), time, group = max(found, key=lambda one: one[0])
     order = f'along "{time}"' if time else "in row order"
     order += f' within "{group}"' if group else ""
-    way_out = "Use rows that lie further apart"
-    if model.family.location.formula == "any":
-        shared = [
-            *([] if time in model.predictors() else ["a trend"]),
-            *([] if model.groupings else ["a group effect"]),
-            "the previous y",
-        ]
-        way_out += f", or add what neighbouring rows share: {' or '.join(shared)}"
+    column = time is not None and time in model.predictors()
+    named = group in model.predictors()
+    term = f"ar({written(time) if time and column else 'time'}"
+    term += f", gr={written(group) if named else 'series'})" if group else ")"
+    way_out = f"Add {term} to the first formula"
+    way_out += "" if column and (named or not group) else ", naming columns that hold that order"
+    if model.spec.weights:
+        way_out += ", with one row for each time and no weights"
     return [
         f"The residuals show autocorrelation {order} ({min(lagged, 1):.2f} at lag 1). The model "
         f"takes the rows as independent, so its intervals are too narrow. {way_out}."
+    ]
+
+
+def _left_over(model: Model, dependence: Dependence, centred: Array) -> list[str]:
+    """The strongest correlation that one-step residuals keep, at any lag up to `MOST_LAGS`."""
+    counted = model.likelihood_weight > 0
+    line, found = model.timeline.only(counted), []
+    scores = centred[(np.cumsum(counted) - 1)[line.order]]
+    steps = np.cumsum(np.where(line.gaps == START, MOST_LAGS + 1, line.gaps))
+    for lag in range(1, MOST_LAGS + 1):
+        _, earlier, later = np.intersect1d(steps + lag, steps, True, return_indices=True)
+        if len(later) >= LEAST_PAIRS:
+            lagged = scores[earlier] @ scores[later] / (len(later) * scores.var() + 1e-300)
+            least = -special.ndtri(CHANCE / (2 * MOST_LAGS)) / np.sqrt(len(later))
+            found += [(abs(lagged), lagged, lag)] * bool(
+                abs(lagged) > max(LEAST_CORRELATION, least)
+            )
+    if not found:
+        return []
+    _, lagged, lag = max(found)
+    way_out = (
+        "Add what neighbouring rows share, such as a trend, or a season as s(month, period=12)"
+    )
+    if dependence.lags < MAX_LAGS and lag <= MAX_LAGS:
+        way_out = f"Raise p= in ar() to {max(lag, dependence.lags + 1)}"
+    return [
+        f'The one-step residuals still show autocorrelation along "{dependence.time}" '
+        f"({np.clip(lagged, -1, 1):.2f} at lag {lag}), so forecasts will be off. {way_out}."
     ]
 
 

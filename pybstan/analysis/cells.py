@@ -12,12 +12,13 @@ import numpy as np
 from scipy import special
 
 from pybstan.analysis.inversion import Level, invert
-from pybstan.analysis.quadrature import normal_expectation
 from pybstan.analysis.support import Support
 from pybstan.arrays import Array
 from pybstan.distributions import Distribution
+from pybstan.distributions.conditioned import Conditioned
 from pybstan.model.model import Model, Rows
 from pybstan.model.predictive import distribution_of, natural
+from pybstan.quadrature import normal_expectation
 from pybstan.results.fitted import Fitted
 
 _HERMITE_NODES = {1: 9, 2: 5}
@@ -43,11 +44,15 @@ class Cells:
     scalars: dict[str, Array]
     etas: dict[str, Array]
     spreads: dict[str, Array]
+    # The `centre` and `spread` of the normal score, if the rows have a past in a series.
+    past: dict[str, Array]
     lower: Array
     upper: Array
 
     @classmethod
-    def of(cls, fit: Fitted, rows: Rows, part: Array, average: bool) -> "Cells":
+    def of(
+        cls, fit: Fitted, rows: Rows, part: Array, average: bool, past: dict[str, Array]
+    ) -> "Cells":
         etas = fit.predictors(rows, part)
         spreads = group_spreads(fit, rows, part) if average else {}
         for name, eta in etas.items():
@@ -58,11 +63,12 @@ class Cells:
             x[None, part if isinstance(stated, str) else part[:1]]
             for x, stated in zip((rows.lower, rows.upper), fit.model.spec.bounds, strict=True)
         )
-        return cls(fit.model, (fit.size, len(part)), fit.scalars(), etas, spreads, *bounds)
+        return cls(fit.model, (fit.size, len(part)), fit.scalars(), etas, spreads, past, *bounds)
 
     def _each(self, shape: tuple[int, ...], pick: Callable[[Array], Array]) -> "Cells":
         named = (
-            {k: pick(x) for k, x in own.items()} for own in (self.scalars, self.etas, self.spreads)
+            {k: pick(x) for k, x in own.items()}
+            for own in (self.scalars, self.etas, self.spreads, self.past)
         )
         return Cells(self.model, shape, *named, pick(self.lower), pick(self.upper))  # type: ignore[call-arg,arg-type]
 
@@ -79,7 +85,7 @@ class Cells:
         """All that a cell's distribution depends on besides `spreads`, on free scales."""
         supports = {p.name: p.support for p in self.model.family.parameters}
         scalars = [Support(*supports[k]).free(x) for k, x in self.scalars.items() if k in supports]
-        return [*self.etas.values(), *scalars, self.lower, self.upper]
+        return [*self.etas.values(), *scalars, *self.past.values(), self.lower, self.upper]
 
     @cached_property
     def support(self) -> Support:
@@ -114,7 +120,8 @@ class Cells:
         for name, eta in self.etas.items():
             shift = z[self._axes[name]] * self.spreads[name] if z and name in self.spreads else 0
             values[name] = natural(self.model, name, eta + shift)
-        return distribution_of(self.model, values, self.lower, self.upper)
+        marginal = distribution_of(self.model, values, self.lower, self.upper)
+        return Conditioned(marginal, **self.past) if self.past else marginal
 
     def expect(self, quantity: Callable[..., Array], *arguments: Array) -> Array:
         """The mean over groups of `quantity(distribution, *arguments)`."""

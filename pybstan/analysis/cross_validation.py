@@ -19,6 +19,7 @@ from pybstan.analysis.query import Query
 from pybstan.analysis.remedies import heavier_tails
 from pybstan.arrays import Array, distinct, weighted_sd
 from pybstan.errors import InputError
+from pybstan.model.copula import latent_rows
 from pybstan.model.posterior import labelled_draws
 from pybstan.model.terms.threshold import thresholds
 from pybstan.results.convergence import MAX_K_HAT
@@ -40,6 +41,9 @@ def loo(idata: InferenceData, *, progress: bool = True) -> Any:
     A row of weight w counts as w rows, of which one is left out. The call warns about rows whose
     estimate is unreliable. A row that alone limits a parameter, such as the smallest y of an LN3
     fit, is one of them: its `pareto_k` is infinite.
+
+    With ar(), each row is predicted one step ahead, from the earlier rows of its series and with
+    its own term left out of the posterior. That scores one-step forecasts, and not long ones.
 
     Returns
     -------
@@ -76,6 +80,13 @@ def _for_arviz(result: ELPDData, weighted: bool) -> Any:
 def check_scorable(fit: Fitted, who: str = "This fit") -> None:
     if fit.model.spec.prior_only:
         raise InputError(f"{who} is prior-only, so no row can be left out. Fit it to the data.")
+    if (latent := latent_rows(fit.model)).any():
+        raise InputError(
+            f"{who} has ar() with censored or rounded values, or values on a bound, in "
+            f"{rows_named(fit.model.table.index, latent)}. Their one-step log-likelihoods are "
+            "simulated, which is too noisy for loo. To compare models, fit the earlier rows and "
+            "pass the later ones to monitor."
+        )
     if fit.size < LEAST_DRAWS:
         raise InputError(f"{who} has {fit.size} draws, and loo needs {LEAST_DRAWS}. Ask for more.")
 
@@ -83,7 +94,8 @@ def check_scorable(fit: Fitted, who: str = "This fit") -> None:
 def cross_validate(fit: Fitted, progress: bool) -> tuple[ELPDData, list[str]]:
     """The result of `loo`, and its warnings as sentences."""
     check_scorable(fit)
-    model, query, efficiency = fit.model, Query(fit, fit.rows()), _efficiency(fit)
+    model_past = fit.one_step if fit.model.dependence else None
+    model, query, efficiency = fit.model, Query(fit, fit.rows(), past=model_past), _efficiency(fit)
     seen, index = model.observations, model.table.index
     counted = seen.weight > 0
     # The power of the likelihood that leaves the posterior with one observation of the row.

@@ -107,11 +107,16 @@ def _shape(model: Model, scores: Array) -> list[str]:
 
 
 def _mean_probability(fit: Fitted, low: Array | float, high: Array | float) -> float:
-    """The share of the rows that the model expects in (low, high], from up to 1,000 of them."""
+    """The share of the rows that the model expects in (low, high], from up to 1,000 of them.
+
+    A series needs them all, since the few that follow an extreme value hold most of the share.
+    """
     weight = fit.model.likelihood_weight
-    part, count = np.unique(_even_picks(weight, 1000), return_counts=True)
+    part, count = np.unique(
+        _even_picks(weight, len(weight) if fit.model.dependence else 1000), return_counts=True
+    )
     ends = (np.broadcast_to(end, len(weight))[part] for end in (low, high))
-    inside = np.exp(fit.distribution(fit.rows(), part).log_interval(*ends))
+    inside = np.exp(fit.given_earlier(part).log_interval(*ends))
     return float(np.average(inside.mean(axis=0), weights=count))
 
 

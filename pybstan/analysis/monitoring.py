@@ -14,8 +14,10 @@ from pybstan.analysis.population import Population
 from pybstan.analysis.query import Query, query_of
 from pybstan.analysis.readings import Groups
 from pybstan.arrays import Array
+from pybstan.model.copula import score_ends
 from pybstan.model.model import Model
 from pybstan.model.new_rows import measured_rows
+from pybstan.model.past import readings_past
 from pybstan.results.fitted import Fitted, InferenceData, open_fit
 from pybstan.table.columns import as_frame, rows_named
 from pybstan.table.response import recorded_ends
@@ -40,6 +42,7 @@ def monitor(
     *,
     risk: float = 0.0027,
     groups: Groups = None,
+    past: bool = True,
     progress: bool = True,
 ) -> pd.DataFrame:
     """Each reading's place in its predictive distribution, and whether it is an alarm.
@@ -52,6 +55,10 @@ def monitor(
         column, is in the population of groups.
     risk
         The rate of false alarms, half on each side. The default is that of three-sigma limits.
+    past
+        Under ar(), each reading is scored given the fitted rows and the readings before it in its
+        series. If this is False, or the columns of ar() are absent, the long-run distribution is
+        used.
 
     Returns
     -------
@@ -69,12 +76,14 @@ def monitor(
     [False, True]
     """
     risk = number_between("risk", risk, 0, 1, 0.0027)
-    return scored(*watched(open_fit(idata), rows, groups), risk, progress)
+    return scored(*watched(open_fit(idata), rows, groups, past), risk, progress)
 
 
-def watched(fit: Fitted, rows: Any, groups: Groups) -> tuple[Query, Readings]:
+def watched(fit: Fitted, rows: Any, groups: Groups, past: bool) -> tuple[Query, Readings]:
     new = None if rows is None else as_frame(rows, "rows")
-    query = query_of(fit, new, groups, lenient=new is not None).with_new_groups_averaged()
+    query = query_of(
+        fit, new, groups, lenient=new is not None, past=past
+    ).with_new_groups_averaged()
     seen = _readings(fit.model, new)
     if (impossible := (seen.high < query.rows.lower) | (seen.low > query.rows.upper)).any():
         warnings.warn(
@@ -83,6 +92,11 @@ def watched(fit: Fitted, rows: Any, groups: Groups) -> tuple[Query, Readings]:
             "their units.",
             stacklevel=4,
         )
+    if query.past is not None:
+        ends = score_ends(fit.model, seen.low, seen.high, query.rows.lower, query.rows.upper)
+        # A reading's score is unknown if the effect of its group is.
+        usable = ~(impossible | query.averaged)
+        query = query.given(readings_past(fit, query.rows, ends, usable))
     return query, seen
 
 

@@ -11,6 +11,7 @@ from pybstan.analysis.cells import Cells
 from pybstan.analysis.emulation import Target, emulated
 from pybstan.analysis.inversion import Level
 from pybstan.arrays import Array
+from pybstan.distributions.conditioned import Conditioned
 
 LEAST_CELLS = 1500
 """Fewer cells are integrated one by one."""
@@ -140,3 +141,22 @@ class Population:
         )
         moves = [new - old for new, old in pairs if (new != old).any()]
         return found + emulated(Target(change), [*inputs, *moves], wanted)
+
+
+class Forecast(Population):
+    """Rows that have a past, in known groups. Only their moments need an integral."""
+
+    @property
+    def is_exact(self) -> bool:
+        return True
+
+    def score(self, y: Array, strict: bool = False) -> Array:
+        dist = self.cells.given()
+        assert isinstance(dist, Conditioned)
+        return np.asarray(dist.standardised(np.asarray(y, float), strict))
+
+    def _quantile(self, level: Level) -> Array:
+        return level.quantile(self.cells.given())
+
+    def mean(self) -> Array:
+        return Population(self.cells).mean()

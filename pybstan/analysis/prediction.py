@@ -18,8 +18,11 @@ from pybstan.analysis.query import Query, predictive_quantile, query_of
 from pybstan.analysis.readings import Groups
 from pybstan.arrays import Array
 from pybstan.distributions import Distribution
+from pybstan.distributions.conditioned import at_score
 from pybstan.distributions.elementwise import column
 from pybstan.errors import InputError
+from pybstan.model.past import is_timed
+from pybstan.model.paths import path_scores
 from pybstan.results.fitted import InferenceData, open_fit
 from pybstan.results.pointwise import SEED_BLOCK, simulated_block
 from pybstan.results.stored_table import row_labels
@@ -41,6 +44,7 @@ def predict(
     per_draw: bool = False,
     prob: float = 0.95,
     groups: Groups = None,
+    past: bool = True,
     progress: bool = True,
 ) -> Any:
     """The expected y with its credible interval, and an interval for a new y.
@@ -66,6 +70,10 @@ def predict(
         to zero, and "average" mixes over the population of groups; neither needs the group
         column. None means "fitted", but pooled rows are in the population of every grouping that
         neither `new` nor `by` names. The result's ``attrs["groups"]`` says which it is.
+    past
+        Under ar(), a row after the last fitted time of its series is a forecast from that series.
+        Any other row, one without the columns of ar(), and every row if this is False, has the
+        long-run distribution. ``attrs["past"]`` says which it is.
 
     Returns
     -------
@@ -86,7 +94,8 @@ def predict(
         raise InputError("per_draw=True takes one fit, since several have no draws in common.")
     fits = idata if several else {"": idata}
     queries = {
-        name: query_of(open_fit(one), new, groups, by, weights) for name, one in fits.items()
+        name: query_of(open_fit(one), new, groups, by, weights, past=past)
+        for name, one in fits.items()
     }
     if per_draw:
         (query,) = queries.values()
@@ -99,7 +108,10 @@ def predict(
     for query in used.values():
         marks |= {name: marks.get(name, False) | x for name, x in query.marks.items()}
     # A model with groups says which reading it is.
-    shown = replace(max((query for _, query in models), key=lambda q: q.reading.words), marks=marks)
+    shown = replace(
+        max((query for _, query in models), key=lambda q: (q.reading.words, q.reading.past)),
+        marks=marks,
+    )
     return as_table(shown, partial(_predict_block, models, ends), COLUMNS, progress)
 
 
@@ -143,7 +155,7 @@ def _sorted_simulations(query: Query, part: Array) -> Array:
     fit, rng = query.fit, query.fit.generator("interval")
     repeats = -(-SIMULATIONS // fit.size)
     etas = query.drawn_predictors(part, lambda _: rng.standard_normal((repeats, fit.size, 1)))
-    dist = fit.distribution(query.rows, part, etas)
+    dist = query.at_predictors(part, etas)
     start, values = rng.bit_generator.state, np.empty((len(part), repeats * fit.size))
     for i in range(len(part)):
         rng.bit_generator.state = start
@@ -177,12 +189,18 @@ def sampled_pool(
 
 @known_options
 def simulate(
-    idata: InferenceData, new: Any = None, *, groups: Groups = None, progress: bool = True
+    idata: InferenceData,
+    new: Any = None,
+    *,
+    groups: Groups = None,
+    past: bool = True,
+    progress: bool = True,
 ) -> xr.DataArray:
     """One new y per draw and row. The fit's seed sets the values.
 
-    `new` and `groups` are as in `predict`. With ``groups="average"`` each row is in a new group
-    of its own.
+    The options are as in `predict`. With ``groups="average"`` each row is in a new group of its
+    own. Under ar(), each draw is a path: the rows of a series are correlated, and its forecasts go
+    on from its past.
 
     Returns
     -------
@@ -196,17 +214,21 @@ def simulate(
     >>> pb.simulate(idata, {"income": [500, 1000]}).shape
     (4, 1000, 2)
     """
-    query = query_of(open_fit(idata), new, groups)
-    fit, rows = query.fit, query.rows
+    query = query_of(open_fit(idata), new, groups, past=past, timed=True)
+    fit, rows, every = query.fit, query.rows, np.arange(len(query.rows))
+    values, timed = np.empty((fit.size, len(rows))), is_timed(fit, rows)
+    for part, scores in path_scores(fit, rows, every, query.past) if timed else ():
+        values[:, part] = scores
 
     def work(part: Array) -> Array:
         block = int(part[0]) // SEED_BLOCK
         noise = fit.generator("groups", block).standard_normal
         etas = query.drawn_predictors(part, noise) if query.reading.average else None
+        if timed:
+            return np.asarray(at_score(fit.distribution(rows, part, etas), values[:, part]))
         return simulated_block(fit, rows, block, etas)
 
-    values = np.empty((fit.size, len(rows)))
-    for part, block in in_blocks(work, np.arange(len(rows)), SEED_BLOCK, "simulate", progress):
+    for part, block in in_blocks(work, every, SEED_BLOCK, "simulate", progress):
         values[:, part[0] : part[-1] + 1] = block
     draws = labelled(fit, values, fit.model.response, query.reading, row_labels(rows.table.index))
     return draws.assign_coords({name: ("row", marked) for name, marked in query.marks.items()})

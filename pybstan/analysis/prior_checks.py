@@ -13,6 +13,7 @@ from pybstan.errors import listing
 from pybstan.model.terms import GroupEffects, Smooths, Term
 from pybstan.results.fitted import Fitted
 from pybstan.results.log_prior import PriorAtDraws, priors_at_draws
+from pybstan.results.pointwise import log_likelihood
 
 CONFLICT_Z = 3.0
 """The distance between the prior's centre and the data's estimate, in their joint sds."""
@@ -120,12 +121,11 @@ def _conditional_information(fit: Fitted, term: Term, label: str) -> float:
     draws = {key: np.median(x, axis=0)[None].repeat(3, axis=0) for key, x in fit.draws.items()}
     step = fit.draws[name][:, j].std() * np.array([-0.5, 0, 0.5])
     draws[name][:, j] += step if j is not None else step[:, None]
-    rows, counted = model.observations, np.flatnonzero(model.likelihood_weight)
+    counted = np.flatnonzero(model.likelihood_weight)
     try:
-        dist = replace(fit, draws=draws).distribution(fit.rows(), counted)
+        with np.errstate(all="ignore"):
+            each = log_likelihood(replace(fit, draws=draws), counted)
+            curvature = 4 * abs(each @ model.likelihood_weight[counted] @ [1, -2, 1])
     except ValueError:  # The medians are no valid set of parameters.
         return np.inf
-    with np.errstate(all="ignore"):
-        total = rows.take(counted).log_likelihood(dist) @ model.likelihood_weight[counted]
-        curvature = 4 * abs(total @ [1, -2, 1])
     return float(curvature) if np.isfinite(curvature) else np.inf

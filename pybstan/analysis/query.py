@@ -13,18 +13,21 @@ from pybstan.analysis.cells import Cells, group_spreads
 from pybstan.analysis.inversion import Level, invert
 from pybstan.analysis.mixture import Mixture
 from pybstan.analysis.pools import By, Pools, by_columns, pools_of
-from pybstan.analysis.population import Population
+from pybstan.analysis.population import Forecast, Population
 from pybstan.analysis.readings import OWN, Groups, Reading, enclosing, reading_of
 from pybstan.arrays import Array, distinct
 from pybstan.distributions import Distribution
+from pybstan.distributions.conditioned import Conditioned
 from pybstan.errors import InputError, advice
 from pybstan.model.model import Model, Rows
 from pybstan.model.new_rows import marks
+from pybstan.model.past import Past, forecast_past, is_timed
 from pybstan.results.fitted import Fitted
 from pybstan.table.columns import as_frame
 
 POPULATION_CELLS = 2**19
 """Draws times rows that share one emulator."""
+KEPT_CELLS = 10**7
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,15 @@ class Query:
     marks: dict[str, Array] = field(default_factory=dict)
     # What else the results depend on, such as each row's limits.
     further: Sequence[Any] = ()
+    # What the rows' normal scores are conditioned on, under ar().
+    past: Past | None = None
+
+    def given(self, past: Past | None) -> "Query":
+        """For a model with ar(). Without a past, a row has its marginal, long-run distribution."""
+        known = np.zeros(1, bool) if past is None else past.known
+        words = "given the past" + " where there is one" * (not known.all())
+        reading = replace(self.reading, past=words if known.any() else "long run")
+        return replace(self, past=past, reading=reading)
 
     def depending_on(self, *columns: Any) -> "Query":
         return replace(self, further=[*self.further, *(x for x in columns if x is not None)])
@@ -46,7 +58,8 @@ class Query:
     def taking(self, rows: Array) -> "Query":
         """About some of the rows, unpooled."""
         marks = {name: marked[rows] for name, marked in self.marks.items()}
-        return Query(self.fit, self.rows.take(rows), self.reading, marks=marks)
+        past = self.past and self.past.take(rows)
+        return Query(self.fit, self.rows.take(rows), self.reading, marks=marks, past=past)
 
     def with_new_groups_averaged(self) -> "Query":
         """Rows in a group that the fit has not seen are then in the population of groups."""
@@ -65,7 +78,8 @@ class Query:
         """The columns on which a row's results depend."""
         model = self.fit.model
         columns = [self.rows.table[name] for name in model.needed(model.group_columns)]
-        return [*columns, *self._codes, *self.further]
+        past = [self.past.latest, self.past.horizon] if self.past else []
+        return [*columns, *self._codes, *past, *self.further]
 
     @property
     def _codes(self) -> list[Array]:
@@ -86,9 +100,28 @@ class Query:
         return shares
 
     @cached_property
-    def _averaged(self) -> Array:
+    def averaged(self) -> Array:
         unnamed = [codes < 0 for codes in self._codes if self.reading.average]
         return np.asarray(np.any([np.zeros(len(self.rows), bool), *unnamed], axis=0))
+
+    @cached_property
+    def _has_past(self) -> Array:
+        return self.past.known if self.past else np.zeros(len(self.rows), bool)
+
+    @cached_property
+    def _moments(self) -> Array | None:
+        """Those of every row, unless they are many and can be had again exactly."""
+        assert self.past is not None
+        many = self.past.history.exact.all() and self.fit.size * len(self.rows) > KEPT_CELLS
+        return None if many else self.past.moments(self.fit, np.arange(len(self.rows)))
+
+    def _score(self, block: Array) -> dict[str, Array]:
+        """The centre and spread of the rows' normal scores, if any row has a past."""
+        if not (self.past and self._has_past[block].any()):
+            return {}
+        kept = self._moments
+        centre, spread = self.past.moments(self.fit, block) if kept is None else kept[:, :, block]
+        return {"centre": centre, "spread": spread}
 
     @cached_property
     def parts(self) -> list[Array]:
@@ -100,11 +133,12 @@ class Query:
         return np.split(first, np.flatnonzero(np.diff(self.pools.codes[first])) + 1)
 
     def blocks(self, positions: Array, large: bool = False) -> list[Array]:
-        """Of bounded size. Rows that need an integral over groups are apart from the others."""
+        """Of bounded size. Rows that need an integral, over groups or a score, are kept apart."""
         blocks, long = [], max(1, POPULATION_CELLS // self.fit.size)
-        for averaged in (False, True):
-            own = positions[self._averaged[positions] == averaged]
-            step = long if averaged or large else block_rows(self.fit.size)
+        kinds = self.averaged[positions] + 2 * self._has_past[positions]
+        for kind in range(4):
+            own = positions[kinds == kind]
+            step = long if kind or large else block_rows(self.fit.size)
             blocks += np.array_split(own, -(-len(own) // step)) if len(own) else []
         return blocks
 
@@ -117,13 +151,19 @@ class Query:
         return part[results] if self.pools is None else part
 
     def cells(self, block: Array) -> Cells:
-        return Cells.of(self.fit, self.rows, block, self.reading.average)
+        return Cells.of(self.fit, self.rows, block, self.reading.average, self._score(block))
 
     def of_rows(self, block: Array, origin: "Query | None" = None) -> Distribution | Population:
         """Each draw's distribution at each row. Results broadcast to (draws, rows)."""
-        if self._averaged[block].any():
+        if self.averaged[block].any():
             return Population(self.cells(block), origin.cells(block) if origin else None)
+        if self._has_past[block].any():
+            return Forecast(self.cells(block))
         return self.fit.distribution(self.rows, block)
+
+    def at_predictors(self, block: Array, etas: dict[str, Array]) -> Distribution:
+        marginal, score = self.fit.distribution(self.rows, block, etas), self._score(block)
+        return Conditioned(marginal, **score) if score else marginal
 
     def pooled(self, work: Callable[[Array], Array], part: Array, large: bool = False) -> Array:
         """`work` on a part's rows, or its weighted sum over a pool, as (draws, 1)."""
@@ -172,11 +212,17 @@ def query_of(
     by: By = None,
     weights: Any = None,
     lenient: bool = False,
+    past: bool = False,
+    timed: bool = False,
 ) -> Query:
     """Pooled rows keep the effects of the groups that `new` names, or without it that `by` does.
 
     With `lenient`, unpooled rows too may lack a group column, and are then in the population.
+    With `past`, rows after the last time of their series are forecasts from it. With `timed`,
+    they only keep their times.
     """
+    if not isinstance(past, bool | np.bool_):
+        raise InputError(f"past must be True or False, not {past!r}.")
     model, new = fit.model, None if new is None else as_frame(new, "new")
     columns = by_columns(True if by is None and weights is not None else by, fit, new)
     if columns is None and weights is not None:
@@ -185,9 +231,12 @@ def query_of(
     if columns is not None or lenient:
         named = named_columns(model, new, [str(column.name) for column in columns or []])
     reading = reading_of(model, groups, named)
-    rows = fit.rows(new, reading.left_out)
+    rows = fit.rows(new, reading.left_out, past or timed)
     pools = None if columns is None else pools_of(columns, weights, model, new)
-    return Query(fit, rows, reading, pools, marks(model, rows))
+    query = Query(fit, rows, reading, pools, marks(model, rows))
+    if model.dependence is None:
+        return query
+    return query.given(forecast_past(fit, rows) if past and is_timed(fit, rows) else None)
 
 
 def named_columns(model: Model, new: pd.DataFrame | None, chosen: list[str]) -> list[str]:

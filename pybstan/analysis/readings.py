@@ -21,6 +21,12 @@ class Reading:
     average: bool = False
     # For results: empty if the model has no groups.
     words: str = ""
+    # Whether the rows are conditioned on their series: empty if the model has no ar().
+    past: str = ""
+
+    @property
+    def attrs(self) -> dict[str, str]:
+        return {name: text for name, text in (("groups", self.words), ("past", self.past)) if text}
 
 
 def reading_of(model: Model, groups: Groups, named: Collection[str] | None) -> Reading:

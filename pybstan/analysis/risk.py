@@ -38,6 +38,7 @@ def probability(
     per_draw: bool = False,
     prob: float = 0.95,
     groups: Groups = None,
+    past: bool = True,
     progress: bool = True,
 ) -> Any:
     """The probability that y < `below` or y > `above`. A mass exactly on a limit is not counted.
@@ -58,7 +59,7 @@ def probability(
     True
     """
     ends, fit = interval_ends(prob), open_fit(idata)
-    query = query_of(fit, new, groups, by, weights)
+    query = query_of(fit, new, groups, by, weights, past=past)
     limits = limits_of(fit.model, new, below=below, above=above)
     query = query.depending_on(*limits)
     if per_draw:
@@ -85,6 +86,7 @@ def quantile(
     per_draw: bool = False,
     prob: float = 0.95,
     groups: Groups = None,
+    past: bool = True,
     progress: bool = True,
 ) -> Any:
     """The value that y stays under with probability `q`, or passes once in `return_period` rows.
@@ -111,7 +113,7 @@ def quantile(
     1400.0
     """
     (levels, labels), ends = levels_of(q, return_period), interval_ends(prob)
-    query = query_of(open_fit(idata), new, groups, by, weights)
+    query = query_of(open_fit(idata), new, groups, by, weights, past=past)
 
     def draws(part: Array) -> list[Array]:
         dist = query.distribution(part)
@@ -151,6 +153,7 @@ def capability(
     per_draw: bool = False,
     prob: float = 0.95,
     groups: Groups = None,
+    past: bool = True,
     progress: bool = True,
 ) -> Any:
     """Parts per million outside the specification limits, and the percentile Ppk.
@@ -173,7 +176,7 @@ def capability(
     ['ppm', 'ppm_lower', 'ppm_upper', 'ppk', 'ppk_lower', 'ppk_upper']
     """
     ends, fit = interval_ends(prob), open_fit(idata)
-    query = query_of(fit, new, groups, by, weights)
+    query = query_of(fit, new, groups, by, weights, past=past)
     limits = limits_of(fit.model, new, lsl=lsl, usl=usl)
     query = query.with_new_groups_averaged().depending_on(*limits)
     _check_one_specification(query, limits)

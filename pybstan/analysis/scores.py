@@ -19,6 +19,7 @@ def residuals(idata: InferenceData, *, progress: bool = True) -> pd.Series:
 
     A point mass, a censored value and a rounded value cover a range of places, from which one is
     drawn with the fit's seed. If the model is right, the residuals are close to standard normal.
+    With ar(), the distribution is that given the earlier rows, so they should be independent.
 
     Examples
     --------
@@ -54,7 +55,7 @@ def _scores(fit: Fitted, place: Array, part: Array) -> Array:
 
 def _log_tail(fit: Fitted, part: Array, share: Array, upper: bool) -> Array:
     """The log probability beyond each row's observation, plus a share of the observation's own."""
-    seen, dist = fit.model.observations.take(part), fit.distribution(fit.rows(), part)
+    seen, dist = fit.model.observations.take(part), fit.given_earlier(part)
     tail = dist.logsf(seen.high) if upper else dist.logcdf(seen.low)
     with np.errstate(divide="ignore"):
         if not upper and (on_mass := np.isin(seen.kind, (Kind.AT_LOWER, Kind.AT_UPPER))).any():

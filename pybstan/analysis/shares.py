@@ -55,7 +55,7 @@ def share_notes(fit: Fitted) -> list[str]:
     rows, weight = model.observations.take(part), model.likelihood_weight[part]
     if not (events := list(_events(model, rows))):
         return []
-    dist, notes = fit.thinned(DRAWS).distribution(fit.rows(), part), []
+    dist, notes = fit.thinned(DRAWS).given_earlier(part), []
     stretches = list(_stretches(model, part))
     tests = len(events) * sum(len(names) for _, _, names in stretches)
 

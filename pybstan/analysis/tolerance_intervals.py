@@ -27,6 +27,7 @@ def tolerance(
     by: By = None,
     weights: Any = None,
     groups: Groups = None,
+    past: bool = True,
     progress: bool = True,
 ) -> pd.DataFrame:
     """An interval that holds at least the share `content` of y, with probability `prob`.
@@ -48,7 +49,7 @@ def tolerance(
     """
     missed = 1 - number_between("content", content, 0, 1, 0.99)
     prob = number_between("prob", prob, 0, 1, 0.95)
-    query = query_of(open_fit(idata), new, groups, by, weights)
+    query = query_of(open_fit(idata), new, groups, by, weights, past=past)
     return as_table(
         query, lambda part: _ends(query, missed, prob, part), ("lower", "upper"), progress
     )

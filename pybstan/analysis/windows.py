@@ -35,13 +35,14 @@ def window(
     above: Any = None,
     risk: float = 0.0027,
     groups: Groups = None,
+    past: bool = True,
     progress: bool = True,
 ) -> pd.DataFrame:
     """The values of `column`, within its fitted range, at which the risk is at most `risk`.
 
     The risk is the predictive probability that y < `below` or y > `above`, as `probability` gives
     it. `new` holds the other predictors, if there are any. Without a group column, the risk is
-    that in the population of groups.
+    that in the population of groups. `past` is as in `predict`.
 
     Returns
     -------
@@ -65,6 +66,7 @@ def window(
     others = [name for name in model.needed(model.group_columns) if name != column]
     if new is None and others:
         raise InputError(f"The risk also depends on {listing(others)}. Give their values as new.")
+    past = past and column not in model.series_columns
     table = pd.DataFrame(index=[0]) if new is None else as_frame(new, "new")
     limits = limits_of(model, table, below=below, above=above)
     seen = np.sort(model.table[column].to_numpy()[model.observations.weight > 0])
@@ -72,7 +74,9 @@ def window(
     def setting(share: Array) -> Array:
         return np.where(share < 1, seen[0] + (seen[-1] - seen[0]) * share, seen[-1])
 
-    whole = query_of(fit, table.assign(**{column: seen[len(seen) // 2]}), groups, lenient=True)
+    whole = query_of(
+        fit, table.assign(**{column: seen[len(seen) // 2]}), groups, lenient=True, past=past
+    )
     usual = (seen[np.linspace(0, len(seen) - 1, GRID // 2).astype(int)] - seen[0]) / np.ptp(seen)
     grid = np.union1d(np.linspace(0, 1, GRID - GRID // 2), usual)
     places: list[int] = []
@@ -82,7 +86,7 @@ def window(
         """The predictive probabilities below and above, as (2, settings)."""
         rows = table.iloc[[place] * len(share)].assign(**{column: setting(share)})
         query, (low, high) = (
-            query_of(fit, rows, groups, lenient=True).with_new_groups_averaged(),
+            query_of(fit, rows, groups, lenient=True, past=past).with_new_groups_averaged(),
             limits,
         )
 

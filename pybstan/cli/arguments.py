@@ -17,6 +17,7 @@ _FLAGS = {
     "links": "--link",
     "priors": "--prior",
     "progress": "--no-progress",
+    "past": "--no-past",
     "q": "--quantile",
     "surrogate": "--no-surrogate",
 }
@@ -191,6 +192,7 @@ _GROUPS = {
     "groups": _option("fitted|typical|average", "each row's own effects, none, or the population"),
     "progress": _INFERENCE["progress"],
 }
+_PAST = {"past": _switch("under ar(), give the long-run distribution and no forecast", False)}
 _RISK = {"risk": _option("P", "the risk allowed (default: 0.0027)", float)}
 _TABLE_OUTPUT = {"out": _option("FILE", f"{_TABLE} (default: standard output)"), **_JSON}
 _EXIT_CODES = (
@@ -242,7 +244,8 @@ def parser() -> argparse.ArgumentParser:
         _add(own, "reading the file (only where it is ambiguous)", _READING)
 
     rows, pool = "rows (default: the fitted ones)", {"pool": _switch("pool all the rows")}
-    question("predict", "Predict from a saved fit.", _QUANTITIES | pool | _POOLING | _PROB, rows)
+    asked = _QUANTITIES | pool | _POOLING | _PROB | _PAST
+    question("predict", "Predict from a saved fit.", asked, rows)
     question(
         "effects",
         "How a column changes the mean, a probability or a quantile.",
@@ -253,11 +256,13 @@ def parser() -> argparse.ArgumentParser:
     question(
         "window",
         "The settings at which the risk is small enough.",
-        _TAILS | _RISK,
+        _TAILS | _RISK | _PAST,
         "the other predictors, if there are any",
         "the predictor to set",
     )
-    question("monitor", "Score new readings; exit with 4 on an alarm.", _RISK, "the readings")
+    question(
+        "monitor", "Score new readings; exit with 4 on an alarm.", _RISK | _PAST, "the readings"
+    )
 
     claim = command("hypothesis", "How probable statements are.", "FIT STATEMENT ... [options]")
     claim.add_argument("fit", metavar="FIT", help="a file from pybstan fit --out")

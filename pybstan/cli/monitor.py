@@ -15,7 +15,7 @@ def run(args: argparse.Namespace) -> int:
     question = Question.of(args)
     spec = replace(question.model.spec, weights=None)
     cells, new = question.rows(optional=special_columns(spec, [question.model.response]))
-    table = pb.monitor(question.idata, new, **given(args, "risk", "groups", "progress"))
+    table = pb.monitor(question.idata, new, **given(args, "risk", "groups", "past", "progress"))
     code = question.write_rows(cells, new, table)
     if not table["alarm"].any():
         return code

@@ -7,7 +7,7 @@ import pandas as pd
 
 import pybstan as pb
 from pybstan.cli.arguments import given
-from pybstan.cli.questions import Question
+from pybstan.cli.questions import READINGS, Question
 from pybstan.cli.writing import check_room
 from pybstan.errors import InputError
 from pybstan.results.fitted import InferenceData
@@ -27,6 +27,7 @@ def run(args: argparse.Namespace) -> int:
         if given(args, *(x for own in _ASKED_BY.values() for x in own), "pool_by", "weights"):
             raise InputError("--r-squared is one figure for all the rows. Ask for it alone.")
         return question.write_labelled(pb.r_squared(question.idata, new, **common), "response")
+    common |= given(args, "past")
     if pooled := bool(given(args, "pool", "pool_by", "weights")):
         common |= {"by": args.pool_by or True, "weights": args.weights}
     else:
@@ -40,8 +41,9 @@ def run(args: argparse.Namespace) -> int:
     tables = tables or [pb.predict(question.idata, new, **common)]
     results = pd.concat(tables, axis=1)
     results = results.loc[:, ~results.columns.duplicated(keep="last")]
-    if readings := dict.fromkeys(table.attrs["groups"] for table in tables if table.attrs):
-        results.attrs["groups"] = " / ".join(readings)
+    for name in READINGS:
+        if readings := dict.fromkeys(table.attrs[name] for table in tables if name in table.attrs):
+            results.attrs[name] = " / ".join(readings)
     return (
         question.write_labelled(results, "pool")
         if pooled

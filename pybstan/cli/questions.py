@@ -19,6 +19,8 @@ from pybstan.model.new_rows import lacking_columns
 from pybstan.results.fitted import InferenceData, open_fit
 from pybstan.table.columns import ColumnType
 
+READINGS = ("groups", "past")
+"""The attributes of a result that are written as columns."""
 _PLAIN_NUMBER = r"|-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?"
 
 
@@ -46,7 +48,7 @@ class Question:
     ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
         """The file's cells, and the columns that the fit needs in the types that it knows.
 
-        Columns of groups and the `optional` ones are read if they are there.
+        Columns of groups, those of ar() and the `optional` ones are read if they are there.
         """
         args, model = self.args, self.model
         pooling: dict[str, ColumnType] = dict.fromkeys(
@@ -62,8 +64,10 @@ class Question:
         }
         # The response is not needed, but it helps to find the header.
         wanted = [*kinds, *(model.groupings if args.groups is None else ())]
-        cells = read_cells(args.data, reading, [*wanted, *(optional or ())] or [model.response])
+        wanted += [*model.series_columns, *(optional or ())]
+        cells = read_cells(args.data, reading, wanted or [model.response])
         further = {name: types[name] for name in model.groupings if args.groups in (None, "fitted")}
+        further |= {name: types[name] for name in model.series_columns}
         if model.spec.weights and (
             pooling or args.command == "effects" or given(args, "pool", "r_squared")
         ):
@@ -73,7 +77,9 @@ class Question:
         }
         with lacking_columns(cells):
             new = typed_table(cells, kinds, reading)
-        for name in (name for name in model.needed() if kinds.get(name) == "label"):
+        for name in (
+            name for name in {*model.needed(), *model.series_columns} if kinds.get(name) == "label"
+        ):
             new[name] = as_levels(new[name], cells[name], model.table[name].cat.categories)
         return cells, new
 
@@ -83,8 +89,7 @@ class Question:
         """Write the results beside their rows, and return the exit code."""
         if self.form in TYPED_FORMATS and new is not None:
             cells = _with_values(cells, new, others=self.form != ".json")
-        if "groups" in results.attrs:
-            results = results.assign(groups=results.attrs["groups"])
+        results = results.assign(**{x: results.attrs[x] for x in READINGS if x in results.attrs})
         check_room(self.form, *cells.shape)
         table = beside(cells, results.reset_index(drop=True))
         write_table(table, self.args.out, self.form, **given(self.args, "sep", "decimal"))

@@ -14,7 +14,7 @@ from pybstan.table.columns import rows_named
 def run(args: argparse.Namespace) -> int:
     question = Question.of(args)
     cells, new = question.rows(without=args.column)
-    options = given(args, "below", "above", "risk", "groups", "progress")
+    options = given(args, "below", "above", "risk", "groups", "past", "progress")
     table = pb.window(question.idata, args.column, new, **options)
     if new is None:
         if table.empty:

@@ -12,7 +12,8 @@ from pybstan.engine.layout import Layout
 from pybstan.engine.priors import prior_data
 from pybstan.engine.ranges import Ranges, ranges_of
 from pybstan.engine.rows import row_data
-from pybstan.engine.widening import widening_of
+from pybstan.engine.series import Innovation
+from pybstan.engine.widening import innovation_of, widening_of
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Placement:
 
     layout: Layout
     ranges: Ranges
+    innovation: Innovation
     frame: Frame
     groups: StanData
     shift: Array
@@ -34,7 +36,10 @@ class Placement:
         curvatures = group_curvatures(layout, frame, values)
         ranges = ranges_of(layout, values, widening_of(layout, values, curvatures))
         groups = group_data(layout, curvatures)
-        return cls(layout, ranges, frame, groups, np.zeros(layout.size), np.empty((0, 0)))
+        innovation = innovation_of(layout).at_rest(values)
+        return cls(
+            layout, ranges, innovation, frame, groups, np.zeros(layout.size), np.empty((0, 0))
+        )
 
     def whitened(self, shift: Array, basis: Array) -> Self:
         """`basis` mixes the first part of z, and leaves the rest as it is."""
@@ -48,7 +53,8 @@ class Placement:
         """The u of a draw's global values. The group effects are left at their centre."""
         count = len(self.layout.coordinates)
         with np.errstate(all="ignore"):
-            return np.r_[self.ranges.free(self.frame.inside(draw[:count])), self.shift[count:]]
+            values = self.innovation.inside(self.frame.inside(draw[:count]))
+            return np.r_[self.ranges.free(values), self.shift[count:]]
 
     def locate(self, draw: Array) -> Array:
         """The z of `u_of_draw`."""
@@ -60,11 +66,15 @@ class Placement:
         return self.ranges.log_volume() + float(np.linalg.slogdet(self.basis)[1])
 
     def data(self) -> StanData:
-        """The part of the data that changes during a fit, with no surrogate and no scoring."""
+        """The part of the data that changes during a fit.
+
+        It has no surrogate and no scoring, and holds any latent scores at their medians.
+        """
         whitening: StanData = {"shift": self.shift, "basis": self.basis}
-        whitening |= {"n_whitened": len(self.basis), "scored": 0}
+        whitening |= {"n_whitened": len(self.basis), "scored": 0, "n_latent": 0}
         whitening |= {"n_monomials": 0, "surrogate": np.empty(0), "reach": 0}
-        return whitening | self.ranges.data() | self.groups | frame_data(self.frame)
+        moves = self.innovation.data() | frame_data(self.frame)
+        return whitening | self.ranges.data() | self.groups | moves
 
 
 def engine_data(

@@ -7,9 +7,11 @@ import xarray as xr
 
 from pybstan.arrays import Array
 from pybstan.engine.layout import Layout
+from pybstan.engine.series import coefficients
 from pybstan.model.posterior import SAMPLE_DIMS
 from pybstan.model.predictive import Predictive
 from pybstan.model.terms import Smooths
+from pybstan.model.terms.autocorrelation import AR, LAG
 
 
 def predictive_at(layout: Layout, values: Array) -> Predictive:
@@ -27,7 +29,7 @@ def posterior_dataset(layout: Layout, draws: Array) -> xr.Dataset:
     quantities = np.stack([c.scale.quantity(mixed[..., j]) for j, c in enumerate(coordinates)], -1)
     for j, c in enumerate(coordinates):
         own = quantities[..., j]
-        if c.is_constant and not c.prior.transform:
+        if c.is_constant and not c.prior.transform and j not in layout.lags:
             own[:] = c.prior.distribution.arguments[0]
         elif c.scale.link == "log":
             # A gap too small for y's digits must still leave the extreme row inside the support.
@@ -51,6 +53,13 @@ def posterior_dataset(layout: Layout, draws: Array) -> xr.Dataset:
         else:
             own = quantities[..., layout.blocks[name].place]
             add(f"{name}_coef", own, **{f"{name}_term": model.designs[name].columns})
+
+    if len(layout.lags):
+        add(
+            AR,
+            coefficients(draws[..., layout.lags]),
+            **{LAG: [str(k + 1) for k in range(len(layout.lags))]},
+        )
 
     end = layout.size
     for group in layout.groups:

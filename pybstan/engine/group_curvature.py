@@ -8,13 +8,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from pybstan.arrays import Array, StanData
+from pybstan.distributions import Distribution
+from pybstan.distributions.conditioned import at_score
 from pybstan.engine.codes import stacked
 from pybstan.engine.draws import predictive_at
 from pybstan.engine.frame import Frame
-from pybstan.engine.layout import GroupBlock, Layout
+from pybstan.engine.layout import Block, GroupBlock, Layout
+from pybstan.engine.series import decorrelating
 from pybstan.model.predictive import Predictive
 
 
@@ -35,8 +38,10 @@ class GroupCurvature:
 
 def group_curvatures(layout: Layout, frame: Frame, values: Array) -> list[GroupCurvature]:
     """Every term's Gaussian around the values at which the frame is at rest."""
-    names = dict.fromkeys(group.term.name for group in layout.groups)
-    return [one for name in names for one in _term_curvatures(layout, frame, values, name)]
+    names = list(dict.fromkeys(group.term.name for group in layout.groups))
+    confounded = layout.model.family.confounded
+    sets = [confounded] if confounded and names else [(name,) for name in names]
+    return [one for own in sets for one in _term_curvatures(layout, frame, values, own)]
 
 
 def _frame_columns(frame: Frame, count: int) -> Any:
@@ -84,17 +89,60 @@ def _width(layout: Layout) -> int:
 def _derivatives(layout: Layout, point: Predictive, name: str) -> tuple[Array, Array]:
     """Each row's slope and downward curvature of the log-likelihood in one predictor."""
     model, rows = layout.model, layout.model.observations
-    if model.spec.prior_only:
-        return np.zeros(len(rows.y)), np.zeros(len(rows.y))
     step = layout.blocks[name].guess.noise * (0.05 if model.family.smooth else 0.5)
-    etas = point.predictors(fitted := point.rows())
-    moved = etas | {name: etas[name] + step * np.array([[-1], [0], [1]])}
     with np.errstate(all="ignore"):
-        down, level, up = rows.log_likelihood(point.distribution(fitted, etas=moved, checked=False))
+        down, level, up = rows.log_likelihood(_moved(point, name, step * np.array([-1, 0, 1])))
         slope, bend = (up - down) / (2 * step), (2 * level - up - down) / step**2
         weight = model.likelihood_weight
         known = np.isfinite(slope + bend)
         return np.where(known, weight * slope, 0), np.where(known, weight * np.maximum(bend, 0), 0)
+
+
+def _moved(point: Predictive, name: str, steps: Array) -> Distribution:
+    """The rows' distributions after each step in a parameter's linear predictor."""
+    etas = point.predictors(fitted := point.rows())
+    own = etas[name] if name in etas else point.model.links[name].forward(point.draws[name])
+    return point.distribution(fitted, etas=etas | {name: own + steps[:, None]}, checked=False)
+
+
+def _row_gaussians(layout: Layout, values: Array, names: Sequence[str]) -> tuple[Array, Any]:
+    """The slope and the sparse information in some predictors, the rows of each in turn.
+
+    Several predictors get their expected information, which cannot be indefinite.
+    """
+    model, point = layout.model, predictive_at(layout, values)
+    count = len(names) * len(model.table)
+    if model.spec.prior_only:
+        return np.zeros(count), sparse.csr_array((count, count))
+    if len(names) == 1:
+        slope, curvature = _derivatives(layout, point, names[0])
+        root = sparse.diags_array(np.sqrt(curvature))
+    else:
+        slope, root = _expected_information(point, names)
+    if len(layout.lags) and model.family.location.name in names:
+        whiten = decorrelating(model, values[layout.lags[0]])
+        whiten = sparse.kron(sparse.eye_array(root.shape[0] // len(model.table)), whiten)
+        if len(names) == 1:
+            slope = root @ (whiten.T @ (whiten @ (slope / np.maximum(root.diagonal(), 1e-300))))
+        root = whiten @ root
+    return slope, (root.T @ root).tocsr()
+
+
+def _expected_information(point: Predictive, names: Sequence[str]) -> tuple[Array, Any]:
+    """The slope, and a root of the expected information by Gauss-Hermite quadrature over y."""
+    model, steps = point.model, np.array([-1e-5, 1e-5])
+    nodes, weights = special.roots_hermitenorm(4)
+    y = at_score(_moved(point, names[0], np.zeros(1)), nodes[:, None])[:, None]
+    weight, slopes, columns = model.likelihood_weight, [], []
+    with np.errstate(all="ignore"):
+        for dist in (_moved(point, name, steps) for name in names):
+            slopes.append(weight * np.diff(model.observations.log_likelihood(dist), axis=0)[0])
+            columns.append(
+                np.diff(dist.logpdf(y), axis=1)[:, 0] * np.sqrt(np.outer(weights, weight))
+            )
+    slope, root = (np.nan_to_num(x, posinf=0, neginf=0) / np.ptp(steps) for x in (slopes, columns))
+    blocks = [[sparse.diags_array(x) for x in node] for node in root.swapaxes(0, 1)]
+    return slope.ravel(), sparse.block_array(blocks, format="csr") / np.sqrt(weights.sum())
 
 
 def _mimicked(group: GroupBlock, columns: Array) -> list[Array]:
@@ -105,21 +153,32 @@ def _mimicked(group: GroupBlock, columns: Array) -> list[Array]:
     return list(np.transpose(explained) > 0.7)
 
 
+def _columns(block: Block, count: int) -> Array:
+    if block.basis is None or block.design is None:
+        return np.ones((count, 1))
+    return block.basis.columns(block.design.matrix)
+
+
 def _term_curvatures(
-    layout: Layout, frame: Frame, values: Array, name: str
+    layout: Layout, frame: Frame, values: Array, names: Sequence[str]
 ) -> list[GroupCurvature]:
     """Each term's information, score at zero, and coupling, with the later terms integrated out."""
-    block, groups = layout.blocks[name], [g for g in layout.groups if g.term.name == name]
-    assert block.basis is not None and block.design is not None
-    columns, place = block.basis.columns(block.design.matrix), block.place
-    moving = _frame_columns(frame if block is layout.location else Frame(), len(columns))
-    score, curvature = _derivatives(layout, predictive_at(layout, values), name)
-    parts = [moving, sparse.csr_array(columns), *(group.data.matrix() for group in groups)]
-    design = sparse.hstack(parts, format="csr")
+    count, groups = len(layout.model.table), [g for g in layout.groups if g.term.name in names]
+    columns = {name: _columns(layout.blocks[name], count) for name in names}
+    moving = _frame_columns(frame if layout.location.term.name in names else Frame(), count)
+    score, curvature = _row_gaussians(layout, values, names)
+
+    def among(name: str, matrix: Any) -> Any:
+        """In the rows of one of the predictors."""
+        return sparse.kron(sparse.csr_array(np.eye(len(names))[:, [names.index(name)]]), matrix)
+
+    parts = [among(names[-1], moving), *(among(name, x) for name, x in columns.items())]
+    design = sparse.hstack([*parts, *(among(g.term.name, g.data.matrix()) for g in groups)], "csr")
     added = layout.size + layout.factor_size + np.arange(moving.shape[1])
     values = np.r_[values, np.zeros(_width(layout) - len(values))]
-    coordinate = np.r_[added, place, groups[0].effects.start : groups[-1].effects.stop]
-    joint, slope = (design.T @ design.multiply(curvature[:, None])).tocsr(), design.T @ score
+    places = tuple(layout.blocks[name].place for name in names)
+    coordinate = np.r_[added, *places, groups[0].effects.start : groups[-1].effects.stop]
+    joint, slope = (design.T @ (curvature @ design)).tocsr(), design.T @ score
     curvatures = []
     for group in reversed(groups):
         levels, width = group.data.levels, group.width
@@ -134,10 +193,10 @@ def _term_curvatures(
         at_zero = slope[first:] + own @ effects + coupling @ values[coordinate[:first]]
         entries = (coupling.data, coordinate[coupling.indices], coupling.indptr)
         placed = sparse.csr_array(entries, (len(effects), _width(layout)))
-        typical = np.median(group.data.information(curvature)[:, 0, 0])
-        curvatures.append(
-            GroupCurvature(information, at_zero, placed, _mimicked(group, columns), typical)
-        )
+        alone = among(group.term.name, group.data.matrix()[:, :levels])
+        typical = np.median((alone.T @ (curvature @ alone)).diagonal())
+        mimicked = _mimicked(group, columns[group.term.name])
+        curvatures.append(GroupCurvature(information, at_zero, placed, mimicked, typical))
         if group is not groups[0]:
             precision = np.exp(-2 * np.maximum(values[group.sds], -100))
             inverse = np.linalg.inv(information + np.diag(precision))

@@ -14,6 +14,7 @@ from pybstan.engine.coordinates import (
     smoothness_coordinate,
     spread_coordinates,
 )
+from pybstan.engine.series import lag_coordinates
 from pybstan.errors import InputError
 from pybstan.families.guesses import Guess
 from pybstan.formula.design import Design
@@ -21,7 +22,15 @@ from pybstan.model.definition import Definition
 from pybstan.model.least_squares import BasisColumns, RandomColumns, RoughFit
 from pybstan.model.model import Model
 from pybstan.model.orthogonal import Basis
-from pybstan.model.terms import FixedEffects, GroupEffects, Scalar, Smooths, Term, Threshold
+from pybstan.model.terms import (
+    Autocorrelation,
+    FixedEffects,
+    GroupEffects,
+    Scalar,
+    Smooths,
+    Term,
+    Threshold,
+)
 from pybstan.model.terms.threshold import ridge_columns
 
 
@@ -65,6 +74,8 @@ class Layout:
     coordinates: tuple[Coordinate, ...]
     blocks: dict[str, Block]
     groups: tuple[GroupBlock, ...]
+    # The coordinates of ar().
+    lags: Array
 
     @property
     def model(self) -> Model:
@@ -110,6 +121,7 @@ def lay_out(definition: Definition, rough: RoughFit | None = None) -> Layout:
     blocks: dict[str, Block] = {}
     effects: dict[str, list[Array]] = {}
     groups: list[GroupBlock] = []
+    lags = np.empty(0, int)
     for term in definition.terms:
         name, guess, first = term.name, rough.guesses[term.name], len(coordinates)
         basis, link, ordered = None, model.links[name].name, False
@@ -134,6 +146,10 @@ def lay_out(definition: Definition, rough: RoughFit | None = None) -> Layout:
                         )
                     )
                 continue
+            case Autocorrelation():
+                coordinates += lag_coordinates(term, priors, rough)
+                lags = np.arange(first, len(coordinates))
+                continue
             case FixedEffects():
                 basis, fit = term.basis, rough.least_squares[name]
                 own, effects[name] = coefficient_coordinates(term, priors, guess, fit)
@@ -155,7 +171,7 @@ def lay_out(definition: Definition, rough: RoughFit | None = None) -> Layout:
     end = len(coordinates)
     for j, group in enumerate(groups):
         groups[j] = replace(group, effects=slice(end, end := end + group.start.size))
-    return Layout(definition, rough, _in_order(coordinates), blocks, tuple(groups))
+    return Layout(definition, rough, _in_order(coordinates), blocks, tuple(groups), lags)
 
 
 def _in_order(coordinates: list[Coordinate]) -> tuple[Coordinate, ...]:

@@ -5,6 +5,7 @@ import numpy as np
 from pybstan.arrays import Array, StanData
 from pybstan.engine.codes import code, matrix, stacked
 from pybstan.engine.layout import Layout
+from pybstan.engine.series import lag_prior_data
 from pybstan.families.links import Scale
 from pybstan.model.priors.distributions import DF
 from pybstan.model.priors.in_force import Follows
@@ -41,17 +42,22 @@ def prior_data(layout: Layout) -> StanData:
     offset, slope, power = np.reshape(
         [(s.offset, s.slope, s.power) for s in other.values()], (-1, 3)
     ).T
-    return _factor_data(layout) | {
-        "n_student": len(student),
-        "student_combination": combination[student] / scale[:, None],
-        "student_centre": centre / scale,
-        "student_df": DF,
-        "student_widened": sum(moving[j].prior.factor is not None for j in student),
-        "n_other": len(other),
-        "other_combination": power[:, None] * combination[list(other)],
-        "other": stacked("other", codes),
-        "other_arg": np.column_stack([arguments, matrix("arg", offset=offset, slope=slope)]),
-    }
+    of_lags = [layout.definition.priors[layout.coordinates[j].label] for j in layout.lags]
+    return (
+        _factor_data(layout)
+        | lag_prior_data(of_lags, layout.lags)
+        | {
+            "n_student": len(student),
+            "student_combination": combination[student] / scale[:, None],
+            "student_centre": centre / scale,
+            "student_df": DF,
+            "student_widened": sum(moving[j].prior.factor is not None for j in student),
+            "n_other": len(other),
+            "other_combination": power[:, None] * combination[list(other)],
+            "other": stacked("other", codes),
+            "other_arg": np.column_stack([arguments, matrix("arg", offset=offset, slope=slope)]),
+        }
+    )
 
 
 def _factor_data(layout: Layout) -> StanData:

@@ -7,6 +7,7 @@ import numpy as np
 from pybstan.arrays import Array, StanData, distinct
 from pybstan.engine.codes import code, matrix, stacked
 from pybstan.engine.layout import Block, Layout
+from pybstan.engine.series import series_data
 from pybstan.families.base import Kind
 from pybstan.families.links import Scale
 from pybstan.formula.design import INTERCEPT
@@ -46,16 +47,21 @@ def row_data(
         kept.append(first)
         features.append(matrix("y", **columns))
         weights.append(total)
+    series, of_cut = series_data(model, rows)
     rows, y = np.concatenate(kept), np.vstack(features)
-    return _predictors(layout, rows) | {
-        "n_rows": len(rows),
-        "n_features": y.shape[1],
-        "y_flat": y.ravel(order="F"),
-        "weight": np.concatenate(weights),
-        "n_shards": len(shards),
-        "shard": stacked("shard", shards),
-        "threaded": int(len(rows) > 2 * SHARD_ROWS),
-    }
+    return (
+        _predictors(layout, np.r_[rows, of_cut])
+        | series
+        | {
+            "n_rows": len(rows),
+            "n_features": y.shape[1],
+            "y_flat": y.ravel(order="F"),
+            "weight": np.concatenate(weights),
+            "n_shards": len(shards),
+            "shard": stacked("shard", shards),
+            "threaded": int(len(rows) > 2 * SHARD_ROWS),
+        }
+    )
 
 
 def _merged(

@@ -12,6 +12,7 @@ from pybstan.arrays import Array
 from pybstan.engine.group_curvature import GroupCurvature
 from pybstan.engine.layout import Layout
 from pybstan.engine.priors import prior_combinations
+from pybstan.engine.series import Innovation, counted_timeline, decorrelating
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ def widening_of(layout: Layout, values: Array, curvatures: Sequence[GroupCurvatu
         variance[location.place, j], variance[location.place, -1] = share, 1 - share
         power[j] = noise.power
         cap[location.place] = (location.guess.noise / location.guess.ceiling) ** 2
+    if len(layout.lags) and coordinates[j := layout.lags[0]].is_free and _in_steps(layout):
+        # The variance of a slow column's coefficient grows as 1 / (1 - r)^2 towards a unit root.
+        slow = _slowness(layout, values[j])
+        variance[location.place] *= 1 - slow[:, None]
+        variance[location.place, j], power[j] = slow, 1.5
     sharpness = np.array(
         [variance[layout.blocks[g.term.name].place.start] for g in layout.groups]
     ).reshape(-1, size + 1)
@@ -73,6 +79,27 @@ def widening_of(layout: Layout, values: Array, curvatures: Sequence[GroupCurvatu
     power = np.array([power[j] * coordinates[j].step for j in sources])
     sharpness = sharpness[:, [-1, *sources]]
     return Widening(cap, variance[:, -1], variance[:, sources], sources, power, sharpness)
+
+
+def _in_steps(layout: Layout) -> bool:
+    """Whether most rows come one step after another."""
+    gaps = counted_timeline(layout.model).gaps
+    return bool((gaps == 1).sum() > (gaps > 1).sum())
+
+
+def _slowness(layout: Layout, free: float) -> Array:
+    """For each of the location's columns, the share of its information that a level would have."""
+    columns = layout.rough.location.columns
+    columns = np.column_stack([np.ones(len(columns)), columns])
+    left = np.square(decorrelating(layout.model, free) @ columns).sum(0) / np.square(columns).sum(0)
+    return np.asarray(np.minimum(left[0] / left[1:], 1) * (free > 0))
+
+
+def innovation_of(layout: Layout) -> Innovation:
+    noise, j = layout.model.family.noise, _dispersion(layout)
+    if noise is None or j is None or not (len(layout.lags) and _in_steps(layout)):
+        return Innovation(layout.lags)
+    return Innovation(layout.lags, j, 1 / noise.power)
 
 
 def _dispersion(layout: Layout) -> int | None:

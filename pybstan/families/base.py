@@ -81,6 +81,8 @@ class Parameter:
     floor_if_wild: float | None = None
     # False where it is usual and harmless for the default prior alone to hold it.
     needs_data: bool = True
+    # Where other parameters take part: its value in Stan, with {0} for its linear predictor.
+    form: str | None = None
 
 
 REAL, POSITIVE, SHARE = (-np.inf, np.inf), (0.0, np.inf), (0.0, 1.0)
@@ -150,6 +152,8 @@ class Family:
     underive: Callable[[dict[str, Array]], dict[str, Array]] | None = None
     # Further labels that take a prior: a parameter and the power of it that they name.
     priors_on: tuple[tuple[str, str, float], ...] = ()
+    # Parameters that the rows tell apart poorly, with the best determined last.
+    confounded: tuple[str, ...] = ()
 
     def parameter(self, name: str) -> Parameter:
         return next(p for p in self.parameters if p.name == name)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pybstan.errors import InputError
+from pybstan.formula import autoregression
+from pybstan.formula.autoregression import Dependence, dependence_of
 from pybstan.formula.expressions import check_expression, check_height, column_names, function_name
 from pybstan.formula.smooths import FUNCTION, Smooth, smooth_of
 from pybstan.formula.syntax import is_bar, parse_sides
@@ -50,6 +52,8 @@ class Formula:
     groups: tuple[GroupTerm, ...] = ()
     names: tuple[str, ...] = field(default=(), compare=False)
     smooths: tuple[Smooth, ...] = ()
+    # It adds nothing to the predictor.
+    dependence: Dependence | None = None
 
     @property
     def is_constant(self) -> bool:
@@ -65,7 +69,7 @@ class Formula:
 def parse_formula(text: str, others: Sequence[str] = ()) -> Formula:
     """Parse ``target ~ terms``, where "." stands for the columns `others`."""
     target, right = parse_sides(text)
-    expansion = _Expansion(others, [], [])
+    expansion = _Expansion(others, [], [], [])
     terms = expansion.with_intercept(right)
     offsets = [term for term in terms if _has_offset(term)]
     if any(len(term) > 1 for term in offsets):
@@ -83,7 +87,12 @@ def parse_formula(text: str, others: Sequence[str] = ()) -> Formula:
             f'"{text}" has two smooths of one column. For a trend and a cycle, give the cycle a '
             "column of its own, as in s(day) + s(month, period=12)."
         )
-    return Formula(target, fixed, tuple(term[0] for term in offsets), groups, names, smooths)
+    dependence, *more = dict.fromkeys(expansion.dependences or [None])
+    if more:
+        raise InputError(f'"{text}" has two ar() terms. Keep one; p=2 gives it a second lag.')
+    return Formula(
+        target, fixed, tuple(term[0] for term in offsets), groups, names, smooths, dependence
+    )
 
 
 def _variable(node: ast.expr) -> Variable:
@@ -109,12 +118,14 @@ def _has_offset(term: Term) -> bool:
 class _Expansion:
     """R's algebra. The intercept is no term in it: the last 0 or 1, in any brackets, decides.
 
-    `bars` gathers the group terms and `smooths` the smooths. They are None where there may be none.
+    `bars` gathers the group terms, `smooths` the smooths and `dependences` the calls of ar(). They
+    are None where there may be none.
     """
 
     others: Sequence[str] = ()
     bars: list[ast.BinOp] | None = None
     smooths: list[Smooth] | None = None
+    dependences: list[Dependence] | None = None
     intercept: bool = True
 
     def with_intercept(self, node: ast.expr) -> list[Term]:
@@ -134,6 +145,13 @@ class _Expansion:
             ):
                 self.smooths.append(smooth := smooth_of(node))
                 return _unpenalised(smooth)
+            case ast.Call() if (
+                function_name(node) == autoregression.FUNCTION
+                and summand
+                and self.dependences is not None
+            ):
+                self.dependences.append(dependence_of(node))
+                return []
             case ast.Name() | ast.Call():
                 check_expression(node)
                 return [(_variable(node),)]

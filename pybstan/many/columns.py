@@ -30,8 +30,7 @@ def columns_in_use(
         column_of(empty, name)
     others = tuple(name for name in empty.columns if name not in (*fixed, *by))
     model = Model(replace(spec, others=others), empty)
-    _ = model.links
-    found = column_types(model.formulas.values(), empty)
+    found = column_types(model, empty)
     # A column that is only subtracted stays, so that the fit can tell it from a misspelling.
     named = [name for formula in model.formulas.values() for name in formula.names]
     kinds: dict[str, ColumnType | None] = dict.fromkeys(named, "label")

@@ -36,6 +36,8 @@ def run(request: Request) -> Result:
 def refusal(model: Model) -> str | None:
     if not model.family.components:
         return 'it is for the mixture families "beta_rectangular" and "beta_mixture"'
+    if model.dependence:
+        return "its E-step takes the rows as independent, and ar() does not"
     no_rows = advice("it has no rows to assign with {prior_only}", prior_only=True)
     return no_rows if model.spec.prior_only else None
 

@@ -96,8 +96,10 @@ def run(request: Request) -> Result:
 
 
 def refusal(model: Model) -> str | None:
+    if model.dependence:
+        return "its conditionals take the rows as independent, and ar() does not"
     if not model.family.log_excess:
-        return 'its full conditionals are those of family "ln3"'
+        return 'its full conditionals are those of family "ln3", with unpooled thresholds'
     if model.spec.prior_only:
         return "its conditionals need the data, so it cannot sample the prior alone"
     if (model.observations.kind != Kind.EXACT).any():

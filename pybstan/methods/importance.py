@@ -10,6 +10,8 @@ from scipy.special import gammaln, softmax
 from pybstan.arrays import Array
 from pybstan.engine.target import Target
 from pybstan.methods.base import Request, Result, result_of
+from pybstan.model.copula import latent_rows
+from pybstan.model.model import Model
 from pybstan.results.convergence import GOOD_K_HAT, MAX_K_HAT
 
 HEAVY_SHARE, HEAVY_DF, HEAVY_SCALE = 0.2, 3, 1.4
@@ -166,3 +168,10 @@ def _as_it_is(target: Target, proposal: Proposal, request: Request) -> Result | 
     return result_of(
         request, draws, stats, k_hat=found.k_hat, ess=total * float(np.exp(-error.var()))
     )
+
+
+def refusal(model: Model) -> str | None:
+    """That of every method which weighs proposals."""
+    if count := int(latent_rows(model).sum()):
+        return f"ar() gives {count:,} censored, rounded or boundary rows a latent score each"
+    return None

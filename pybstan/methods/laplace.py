@@ -3,7 +3,7 @@
 from pybstan.engine.modes import whiten
 from pybstan.engine.target import open_target
 from pybstan.methods.base import Method, Request, Result
-from pybstan.methods.importance import Proposal, corrected
+from pybstan.methods.importance import Proposal, corrected, refusal
 
 
 def run(request: Request) -> Result:
@@ -12,4 +12,4 @@ def run(request: Request) -> Result:
         return corrected(target, proposal, request, rival_modes=len(rivals))
 
 
-LAPLACE = Method("laplace", run)
+LAPLACE = Method("laplace", run, refusal=refusal)

@@ -8,7 +8,7 @@ import numpy as np
 from pybstan.engine.modes import whiten
 from pybstan.engine.target import open_target
 from pybstan.methods.base import Method, Option, Request, Result, result_of
-from pybstan.methods.importance import Proposal, weigh_adaptively
+from pybstan.methods.importance import Proposal, refusal, weigh_adaptively
 
 BURN_IN = 50
 
@@ -34,4 +34,4 @@ def run(request: Request) -> Result:
     return result_of(request, found.draws[kept], stats, **details, rival_modes=rivals)
 
 
-METROPOLIS = Method("metropolis", run, {"thin": Option(2, limits=(1, 100))})
+METROPOLIS = Method("metropolis", run, {"thin": Option(2, limits=(1, 100))}, refusal)

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from pybstan.engine.target import Target, open_target
 from pybstan.errors import InputError
 from pybstan.methods.base import Method, Option, Request, Result, result_of
 from pybstan.methods.retry_plans import Attempt, Plan, best_of, plans
+from pybstan.model.copula import latent_rows
 from pybstan.results.convergence import assess
 from pybstan.stan.program import Output
 
@@ -44,6 +46,9 @@ def run(request: Request) -> Result:
         has_smooths = any(design.smooths for design in request.layout.model.designs.values())
         if ROUGH < roughness < np.inf or (has_smooths and not laplace.sound):
             starts, roughness = _recentred(target, laplace, request) or (starts, roughness)
+        if latent_rows(request.layout.model).any():
+            # The Laplace fit holds them still, so it is no guide to the step size.
+            roughness = np.inf
         attempts: list[Attempt] = []
         for plan in plans(request, roughness, attempts):
             result = _on_surrogate(target, request, plan, starts, roughness)
@@ -122,25 +127,28 @@ def _on_surrogate(
 def _sample(
     target: Target, request: Request, plan: Plan, starts: Array, roughness: float = np.inf
 ) -> Output:
-    size, adapts = target.layout.size, plan.delta is not None and plan.warmup > 0
+    adapts = plan.delta is not None and plan.warmup > 0
     adapt: dict[str, Any] = {"adapt_delta": plan.delta} if adapts else {"adapt_engaged": False}
     if adapts and not plan.full:
         # All in the last phase: in the first one, Stan would estimate a metric from nothing.
         adapt |= {"adapt_init_phase": 0, "adapt_metric_window": 0, "adapt_step_size": plan.warmup}
     total = plan.warmup + request.draws * plan.thin
     request.progress.stage(f"Sampling ({plan.name})", total * request.chains)
-    return target.program.chains(
-        starts,
-        _follower(request, target, total, roughness),
-        iter_warmup=plan.warmup,
-        iter_sampling=request.draws * plan.thin,
-        max_treedepth=request.options["max_depth"],
-        metric="dense_e" if plan.full and size <= 40 else "diag_e",
-        step_size=step_size(size),
-        seed=request.stan_seed(),
-        refresh=int(np.clip(200_000 // (target.row_count + size), 1, 250)),
-        **adapt,
-    )
+    latent = int(latent_rows(target.layout.model).sum())
+    size = target.layout.size + latent
+    with target.using(n_latent=latent) if latent else nullcontext():
+        return target.program.chains(
+            np.hstack([starts, request.rng.standard_normal((len(starts), latent))]),
+            _follower(request, target, total, roughness),
+            iter_warmup=plan.warmup,
+            iter_sampling=request.draws * plan.thin,
+            max_treedepth=request.options["max_depth"],
+            metric="dense_e" if plan.full and size <= 40 else "diag_e",
+            step_size=step_size(size),
+            seed=request.stan_seed(),
+            refresh=int(np.clip(200_000 // (target.row_count + size), 1, 250)),
+            **adapt,
+        )
 
 
 def _result(request: Request, plan: Plan, output: Output, **details: float) -> Result:

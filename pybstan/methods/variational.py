@@ -11,7 +11,7 @@ from pybstan.engine.modes import whiten
 from pybstan.engine.target import open_target
 from pybstan.errors import StanError, advice
 from pybstan.methods.base import Method, Option, Request, Result
-from pybstan.methods.importance import Proposal, corrected
+from pybstan.methods.importance import Proposal, corrected, refusal
 
 
 def _variational(
@@ -51,5 +51,6 @@ ADVI = Method(
         "algorithm": Option("meanfield", str, choices=("meanfield", "fullrank")),
         "iterations": Option(200),
     },
+    refusal,
 )
-PATHFINDER = Method("pathfinder", run_pathfinder)
+PATHFINDER = Method("pathfinder", run_pathfinder, refusal=refusal)

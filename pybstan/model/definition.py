@@ -11,7 +11,15 @@ from pybstan.model.least_squares import LeastSquares, RoughFit
 from pybstan.model.model import Model
 from pybstan.model.priors.in_force import Follows, PriorFactor, PriorInForce
 from pybstan.model.priors.stated import stated_priors, with_stated
-from pybstan.model.terms import FixedEffects, GroupEffects, Smooths, Term, Threshold, terms_of
+from pybstan.model.terms import (
+    FixedEffects,
+    GroupEffects,
+    Scalar,
+    Smooths,
+    Term,
+    Threshold,
+    terms_of,
+)
 from pybstan.model.terms.threshold import within_edges
 from pybstan.rounding import to_scale
 
@@ -32,7 +40,7 @@ class Definition:
 
 def define(model: Model) -> Definition:
     terms = stated_terms(model)
-    own = {term.name: term for term in terms if not isinstance(term, GroupEffects | Smooths)}
+    own = {term.name: term for term in terms if isinstance(term, FixedEffects | Scalar | Threshold)}
     rough = least_squares_start(model, terms, np.ones(model.spec.reference_rows))
     factor = _prior_factor(model, own, rough)
     priors: dict[str, PriorInForce] = {}
@@ -53,7 +61,8 @@ def stated_terms(model: Model) -> tuple[Term, ...]:
 
     def place(term: Term) -> tuple[int, int]:
         levels = len(term.design.level_names) if isinstance(term, GroupEffects) else 0
-        return model.family.parameters.index(term.parameter), levels
+        names = model.family.confounded or [p.name for p in model.family.parameters]
+        return names.index(term.name), levels
 
     return (*(term for term in terms if term not in random), *sorted(random, key=place))
 

@@ -1,7 +1,7 @@
 """A model: a spec joined to its checked rows."""
 
 from collections.abc import Callable, Container, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,18 +11,21 @@ import pandas as pd
 from pybstan import spellings
 from pybstan.arrays import Array
 from pybstan.errors import InputError, advice, unknown
-from pybstan.families import family_named
+from pybstan.families import family_named, pooled_ln3
 from pybstan.families.base import Family, Observations, Parameter
 from pybstan.families.links import LINKS, Link
 from pybstan.formula.algebra import Formula, Variable, parse_formula
+from pybstan.formula.autoregression import Dependence
 from pybstan.formula.design import Design, GroupDesign, build_design
 from pybstan.formula.expressions import Scope, column_names, factor_column
 from pybstan.formula.syntax import parse_sides
 from pybstan.model.spec import Spec
+from pybstan.model.timeline import STEP, Timeline, learned_step, timeline_of
 from pybstan.table.censoring import censoring_columns, optional_response, stored_columns, with_ends
 from pybstan.table.columns import ColumnType, as_frame, checked_table, column_of, type_of
 from pybstan.table.labels import check_grouping, check_spellings
 from pybstan.table.response import observe
+from pybstan.table.times import Step
 
 LEAST_DISCOUNT = 0.001
 """A row that counts less than this is forgotten."""
@@ -70,16 +73,38 @@ class Model:
 
     @cached_property
     def family(self) -> Family:
-        return family_named(self.spec.family, self.spec.components)
+        family = family_named(self.spec.family, self.spec.components)
+        grouped = {formula.target for formula in self._parsed[1:] if formula.groups}
+        if family.log_excess and "threshold" in grouped:
+            return pooled_ln3.pooled(floored=self.spec.bounds[0] is not None)
+        return family
 
     @cached_property
+    def _parsed(self) -> list[Formula]:
+        return [parse_formula(text, self.spec.others) for text in self.spec.formulas]
+
+    @property
     def response(self) -> str:
-        return parse_formula(self.spec.formulas[0], self.spec.others).target
+        return self._parsed[0].target
+
+    @property
+    def dependence(self) -> Dependence | None:
+        return self._parsed[0].dependence
+
+    @property
+    def step(self) -> Step:
+        """Of the time in ar()."""
+        return Step(**self.spec.learned[STEP])
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        assert self.dependence is not None
+        return timeline_of(self.dependence, self.step, self.table)
 
     @cached_property
     def formulas(self) -> dict[str, Formula]:
         """The formula of each parameter that has one."""
-        return _assign_formulas(self.spec, self.family)
+        return _assign_formulas(self._parsed, self.family)
 
     @cached_property
     def links(self) -> dict[str, Link]:
@@ -134,6 +159,16 @@ class Model:
         names = (name for variable in variables for name in column_names(variable.node))
         return [name for name in dict.fromkeys(names) if name in self.spec.types]
 
+    @property
+    def series_columns(self) -> list[str]:
+        """Those of ar(): the time, and then any that names the series."""
+        return self.dependence.columns if self.dependence else []
+
+    @property
+    def labelled(self) -> list[str]:
+        """The columns that may hold labels."""
+        return list(dict.fromkeys([*self.predictors(), *self.series_columns[1:]]))
+
     @cached_property
     def groupings(self) -> list[str]:
         """The columns that name groups."""
@@ -181,10 +216,8 @@ def prepare(spec: Spec, data: Any) -> Model:
     special = special_columns(spec, data.columns)
     response = response_of(spec)
     spec = replace(spec, others=tuple(str(n) for n in data.columns if str(n) not in special))
-    family = family_named(spec.family, spec.components)
-    formulas = _assign_formulas(spec, family)
-    _assign_links(spec, family)
-    types = column_types(formulas.values(), data)
+    bare = Model(spec, data)
+    family, formulas, types = bare.family, bare.formulas, column_types(bare, data)
     if response in types:
         raise InputError(f'"{response}" is the response, so it cannot be a predictor. Remove it.')
     types |= measured_columns(spec)
@@ -200,7 +233,9 @@ def prepare(spec: Spec, data: Any) -> Model:
     model = Model(spec, table)
     rows = model.observations
     _check_count(model, len(family.parameters))
-    _check_factors(model, [name for name in model.predictors() if not is_stated_factor(data, name)])
+    _check_factors(model, [name for name in model.labelled if not is_stated_factor(data, name)])
+    if model.dependence:
+        spec.learned[STEP] = asdict(learned_step(model.dependence, table))
     if np.ptp(rows.y[rows.weight > 0]) == 0:
         raise InputError(
             f'The response "{response}" is constant: every row is {rows.y[rows.weight > 0][0]:g}. '
@@ -280,13 +315,21 @@ def _groupings(formulas: Iterable[Formula]) -> list[Variable]:
     return [v for formula in formulas for group in formula.groups for v in group.by]
 
 
-def column_types(formulas: Iterable[Formula], data: pd.DataFrame) -> dict[str, ColumnType]:
-    """Columns that only name groups or sit in C() are labels, whatever they hold."""
-    for formula in formulas:
-        for column in formula.names:
-            column_of(data, column)
-    labels = [variable.label for variable in _groupings(formulas)]
-    values = []
+def column_types(model: Model, data: pd.DataFrame) -> dict[str, ColumnType]:
+    """Columns that only name groups or series or sit in C() are labels, whatever they hold.
+
+    This also checks the formulas and links against the family.
+    """
+    formulas, _ = model.formulas.values(), model.links
+    if model.dependence and model.spec.weights:
+        raise InputError(
+            advice("{weights} counts repeats of a row, and a series in ar() has one row at a ")
+            + "time. Remove one of the two. To give rows unequal noise, model the dispersion."
+        )
+    for column in (name for formula in formulas for name in formula.names):
+        column_of(data, column)
+    labels = [variable.label for variable in _groupings(formulas)] + model.series_columns[1:]
+    values = model.series_columns[:1]
     for variable in _variables(formulas):
         if name := factor_column(variable.node):
             labels.append(name)
@@ -305,9 +348,13 @@ def _named(family: Family, name: str, what: str) -> list[Parameter]:
     return found
 
 
-def _assign_formulas(spec: Spec, family: Family) -> dict[str, Formula]:
+def _assign_formulas(formulas: list[Formula], family: Family) -> dict[str, Formula]:
     """The first formula goes to the first parameter and its like; later ones name their own."""
-    main, *rest = (parse_formula(text, spec.others) for text in spec.formulas)
+    main, *rest = formulas
+    if any(formula.dependence for formula in rest):
+        raise InputError(
+            "ar() is about y, and not about one parameter. Move it to the first formula."
+        )
     first = family.location
     assigned = {p.name: main for p in _named(family, first.alias or first.name, "a formula")}
     if main.is_constant and (first.formula == "none" or first.alias):
@@ -335,7 +382,8 @@ def _check_formula(formula: Formula, parameter: Parameter, family: Family) -> No
         not one_term or formula.offsets or formula.groups or formula.smooths
     ):
         raise InputError(
-            f'{who} is one value, or one per level of a factor: "{parameter.name} ~ 0 + site".'
+            f'{who} is one value, or one per level of a factor: "{parameter.name} ~ 0 + site". '
+            f'Or pool it over groups: "{parameter.name} ~ (1 | site)".'
         )
     if parameter.alias == family.location.alias is not None and () not in formula.terms:
         raise InputError(f"{who} needs an intercept, by which the components are ordered.")

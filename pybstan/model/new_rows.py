@@ -46,7 +46,7 @@ def measured_rows(spec: Spec, new: pd.DataFrame, way_out: str) -> pd.DataFrame:
 
 def check_labels(model: Model, given: pd.DataFrame, table: pd.DataFrame, fitting: bool) -> None:
     """A misspelt label must not pass for a new one. `table` is `given`, checked."""
-    for name in model.predictors():
+    for name in model.labelled:
         if name not in table or model.spec.types[name] != "label":
             continue
         stated, fitted = is_stated_factor(given, name), model.table[name].cat.categories

@@ -18,7 +18,7 @@ from pybstan.formula.expressions import Scope
 from pybstan.model.model import Model, Part, Rows
 from pybstan.model.new_rows import check_labels, lacking_columns
 from pybstan.model.posterior import Posterior, flat_draws
-from pybstan.model.terms import GroupEffects, Term, terms_of
+from pybstan.model.terms import Autocorrelation, GroupEffects, Term, terms_of
 from pybstan.table.columns import as_frame, checked_table, rows_named
 from pybstan.table.response import row_bounds
 
@@ -45,10 +45,11 @@ class Predictive(Posterior):
     def group_terms(self) -> list[GroupEffects]:
         return [term for term in self.terms if isinstance(term, GroupEffects)]
 
-    def rows(self, new: Any = None, left_out: Collection[str] = ()) -> Rows:
+    def rows(self, new: Any = None, left_out: Collection[str] = (), timed: bool = False) -> Rows:
         """The fitted rows, or new ones under the fitted levels and bases. They need no y.
 
-        The groupings in `left_out` add no effect, and need no column.
+        The groupings in `left_out` add no effect, and need no column. With `timed`, the rows keep
+        the columns of ar(), if they have them all.
         """
         model = self.model
         if new is None:
@@ -57,6 +58,8 @@ class Predictive(Posterior):
             return rows.with_levels(lambda g: None if g.term.name in left_out else g.levels)
         new = as_frame(new, "new")
         types = model.new_types(new.columns, left_out)
+        if timed and set(model.series_columns) <= set(map(str, new.columns)):
+            types |= {name: model.spec.types[name] for name in model.series_columns}
         with lacking_columns(new):
             table = checked_table(new, types, False, "Fill them in or remove the rows.")
         check_labels(model, new, table, fitting=False)
@@ -72,7 +75,7 @@ class Predictive(Posterior):
     def predictors(self, rows: Rows, part: Part = slice(None)) -> dict[str, Array]:
         """The linear predictor of each parameter with a formula, as (draws, rows) or (draws, 1)."""
         etas: dict[str, Array] = {}
-        for term in self.terms:
+        for term in (term for term in self.terms if not isinstance(term, Autocorrelation)):
             if term.name in etas:
                 etas[term.name] += term.predictor(self, rows, part)
             elif term.name in rows.designs:

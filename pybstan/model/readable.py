@@ -142,9 +142,13 @@ class Readable:
             self.add("priors", "}")
 
     def vector(self, name: str, labels: Sequence[str]) -> None:
-        """Declare a vector. Its unbounded elements are sampled on the scale of the fit's draws."""
-        priors, size = [self.priors[label] for label in labels], len(labels)
+        """Declare a variable of the posterior."""
         self.names |= {label: f"{name}[{j}]" for j, label in enumerate(labels, 1)}
+        self.declare(name, [self.priors[label] for label in labels])
+
+    def declare(self, name: str, priors: Sequence[PriorInForce]) -> None:
+        """Its unbounded elements are sampled on the scale of the fit's draws."""
+        size = len(priors)
         free = [j for j, prior in enumerate(priors) if np.isinf(prior.range).all()]
         constant = {j: value for j, prior in enumerate(priors) if (value := _constant(prior))}
         bounded = [j for j in range(size) if j not in free and j not in constant]

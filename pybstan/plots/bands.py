@@ -43,7 +43,9 @@ def bands(idata: InferenceData, x: str, values: Any, at: At, prob: float) -> Ban
         grid = grid[np.less(lower, upper)]
     groups: Groups = "average" if model.groupings and not named_groups else None
     filled = _in_filled_cells(whole, grid, groups)
-    table = predict(thinned(idata, 2000), filled, prob=prob, groups=groups, progress=False)
+    table = predict(
+        thinned(idata, 2000), filled, prob=prob, groups=groups, past=False, progress=False
+    )
     query = query_of(whole.thinned(1000 if groups else 400), filled, groups)
     table["lower"], table["upper"] = _new_values(query, interval_ends(prob)[0])
     return Bands(table.set_axis(filled[x]), held, bool(groups), len(filled) < len(grid))

@@ -45,14 +45,15 @@ def control_chart(
     x: str | None = None,
     risk: float = 0.0027,
     groups: Groups = None,
+    past: bool = True,
 ) -> Figure:
     """Each reading within the control limits of its own row, and under that its z of `monitor`.
 
     Parameters
     ----------
     x
-        A column of times or numbers for the horizontal axis. By default, the index if it holds
-        rising times or numbers, and else the readings' order.
+        A column of times or numbers for the horizontal axis. By default, the time of ar(), or the
+        index if it holds rising times or numbers, and else the readings' order.
 
     Examples
     --------
@@ -66,9 +67,10 @@ def control_chart(
     table = fit.model.table if rows is None else as_frame(rows, "rows")
     if not len(table):
         raise InputError("A control chart needs at least one reading in rows.")
+    x = x or next((name for name in fit.model.series_columns[:1] if name in table), None)
     place, name = _places(table, x)
     order = np.argsort(place, kind="stable")[-MOST_READINGS:]
-    query, seen = watched(fit, rows, groups)
+    query, seen = watched(fit, rows, groups, past)
     query, seen, place = query.taking(order), seen.take(order), place[order]
     found = scored(query, seen, risk, progress=False)
     few = replace(query, fit=fit.thinned(max(LEAST_DRAWS, LIMIT_CELLS // len(query.kinds[0]))))
@@ -123,6 +125,7 @@ def control_chart(
         f"By chance, up to {risk * len(alarm):.2g} are expected.",
         f"These are the last of {len(table):,}." * (len(order) < len(table)),
         in_words(query.reading.words),
+        "The limits follow the earlier readings." * query.reading.past.startswith("given"),
         f"z is drawn no further out than {2 * limit:.1f}." * bool((z != found["z"]).any()),
         f"The upper panel's limits use {few.fit.size:,} draws." * (few.fit.size < fit.size),
     ]

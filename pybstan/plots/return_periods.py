@@ -52,7 +52,9 @@ def return_levels(
     held, named_groups = held_values(model, at)
     row, groups = pd.DataFrame(held, [0]), None if named_groups else "typical"
     table = pd.concat(
-        quantile(few, row, return_period=period, prob=prob, groups=groups, progress=False)  # type: ignore[arg-type]
+        quantile(
+            few, row, return_period=period, prob=prob, groups=groups, past=False, progress=False
+        )  # type: ignore[arg-type]
         for period in periods
     )
     figure, (axes,) = canvas()

@@ -11,6 +11,7 @@ from pybstan.families.base import Kind, Observations
 from pybstan.plots.style import DATA, FAINT, INNER, MODEL, canvas, footnote, legend, percent, plain
 from pybstan.plots.subsets import written_out
 from pybstan.results.fitted import Fitted, InferenceData, open_fit
+from pybstan.results.pointwise import replicates
 
 REPLICATES = 200
 MOST_ROWS = 5000
@@ -84,7 +85,11 @@ def predictive_check(idata: InferenceData, *, prob: float = 0.95) -> Figure:
     fit = open_fit(idata).thinned(REPLICATES)
     sample = sample_of(fit)
     edges, size = sample.edges, (fit.size, len(sample.y))
-    simulated = fit.distribution(fit.rows(), sample.picked).rvs(size, fit.generator("check"))
+    if fit.model.dependence is None:
+        simulated = fit.distribution(fit.rows(), sample.picked).rvs(size, fit.generator("check"))
+    else:
+        # Each row occurs once, and the order of the values does not matter to a histogram.
+        simulated = np.hstack([values for _, values in replicates(fit, sample.picked)])
     (seen,), (seen_on,) = sample.shares(sample.y[None])
     bins, on_bounds = sample.shares(simulated)
 

@@ -21,7 +21,9 @@ def by_conditions(study: Study, limits: Specification) -> Section:
     middle = order[np.searchsorted(np.cumsum(weight[order]), weight.sum() / 2)]
     cases = {"Safest row": order[0], "Middle row": middle, "Riskiest row": order[-1]}
     new = model.table.iloc[list(cases.values())][model.needed(model.group_columns)]
-    table = capability(study.idata, new, lsl=lsl, usl=usl, groups="average", progress=False)
+    table = capability(
+        study.idata, new, lsl=lsl, usl=usl, groups="average", past=False, progress=False
+    )
     rows = [
         [
             f"{case}: {held_text(at, 4)}",

@@ -2,13 +2,19 @@
 
 import weakref
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from pybstan.arrays import Array
+from pybstan.distributions import Distribution
+from pybstan.distributions.conditioned import Conditioned
 from pybstan.errors import InputError
+from pybstan.model.copula import ScoreEnds, fitted_ends
 from pybstan.model.model import Model
+from pybstan.model.past import Past, one_step_past
 from pybstan.model.posterior import SAMPLE_DIMS
 from pybstan.model.predictive import Predictive
 from pybstan.results.record import ATTRIBUTE, Record, read_record
@@ -26,6 +32,26 @@ class Fitted(Predictive):
     """A model and its draws, with the record of its priors and its run."""
 
     record: Record
+
+    @cached_property
+    def one_step(self) -> Past:
+        """For a model with ar(): each fitted row's past."""
+        return one_step_past(self)
+
+    @cached_property
+    def ends(self) -> ScoreEnds:
+        return fitted_ends(self.model)
+
+    def given_earlier(self, part: Array) -> Distribution:
+        """Each draw's distribution of y in some fitted rows, given the earlier ones of a series."""
+        marginal = self.distribution(self.rows(), part)
+        if self.model.dependence is None:
+            return marginal
+        return Conditioned(marginal, *self._one_step_moments[:, :, part])
+
+    @cached_property
+    def _one_step_moments(self) -> Array:
+        return self.one_step.moments(self, np.arange(len(self.model.table)))
 
     def levels(self, column: str) -> list[str]:
         """Those of a factor or a column of groups, in the order that the user's table gave them."""

@@ -67,34 +67,43 @@ class FamilyFile:
     equations
         The indented lines of its opening comment, but for those of its own predictors.
     distribution, arguments
-        The name in its statement ``y[n] ~ ...``, and the arguments of `INTERVAL` after the ends.
+        The name in its statement ``y[n] ~ ...``, and the arguments of `INTERVAL` after the ends,
+        with their types.
     """
 
     title: str
     equations: list[str]
     functions: dict[str, str]
     distribution: str
-    arguments: list[str]
+    arguments: dict[str, str]
 
     @classmethod
     def of(cls, family: str) -> "FamilyFile":
-        text = (bundled("stan_models") / f"{family}.stan").read_text("utf-8")
-        found = re.finditer(r"^(?:  //.*\n)*  real (\w+)\((?s:.*?)^  }\n", text, re.MULTILINE)
-        functions = {match[1]: match[0] for match in found}
+        text = _source(family)
         (signature,) = re.findall(rf"real {INTERVAL}\(real low, real high,([^)]*)\)", text)
         (distribution,) = re.findall(r"y\[n\] ~ (\w+)\(", text)
         equations = [x for x in re.findall(r"^//   (.*)", text, re.MULTILINE) if "_coef" not in x]
-        arguments = [argument.split()[1] for argument in signature.split(",")]
-        return cls(text[3 : text.index("\n")], equations, functions, distribution, arguments)
+        arguments = {one.split()[1]: one.split()[0] for one in signature.split(",")}
+        return cls(text[3 : text.index("\n")], equations, _functions(text), distribution, arguments)
 
-    def needed_by(self, code: str) -> list[str]:
-        """The functions that some code calls, directly or not. A callee precedes its callers."""
-        needed: list[str] = []
-        for name, text in reversed(self.functions.items()):
-            if re.search(rf"\b{name}\(|~ {name.removesuffix('_lpdf')}\(", code):
-                needed.insert(0, text)
-                code += text
-        return needed
+
+def _source(name: str) -> str:
+    return (bundled("stan_models") / f"{name}.stan").read_text("utf-8")
+
+
+def _functions(text: str) -> dict[str, str]:
+    pattern = r"^(?:  //.*\n)*  (?:real|vector|matrix) (\w+)\((?s:.*?)^  }\n"
+    return {match[1]: match[0] for match in re.finditer(pattern, text, re.MULTILINE)}
+
+
+def _needed_by(code: str, functions: dict[str, str]) -> list[str]:
+    """The functions that some code calls, directly or not. A callee precedes its callers."""
+    needed: list[str] = []
+    for name, text in reversed(functions.items()):
+        if re.search(rf"\b{name}\(|~ {name.removesuffix('_lpdf')}\(", code):
+            needed.insert(0, text)
+            code += text
+    return needed
 
 
 def equations(model: Model) -> list[str]:
@@ -107,11 +116,11 @@ def equations(model: Model) -> list[str]:
             own = [*own[: MOST_SUMMANDS - 2], f"... ({len(own) - MOST_SUMMANDS + 2:,} more)"]
         summands.get(term.name, []).extend(own)
         further += more
-    predictors = [
-        f"{name if model.links[name].name == 'identity' else f'{model.links[name].name}({name})'}"
-        f" = {' + '.join(own)}"
-        for name, own in summands.items()
-    ]
+    predictors = []
+    for name, own in summands.items():
+        link, form = model.links[name].name, _form(model, model.family.parameter(name))
+        left = name if form or link == "identity" else f"{link}({name})"
+        predictors.append(f"{left} = {(form or '{0}').replace('.*', '*').format(' + '.join(own))}")
     return FamilyFile.of(model.family.name).equations + predictors + further
 
 
@@ -147,12 +156,19 @@ def _mixture_weights(program: Readable) -> None:
         program.names[f"weight{k}"] = f"weight{k}"
 
 
+def _form(model: Model, parameter: Parameter) -> str | None:
+    """That of a parameter which no link gives, with {0} for its predictor."""
+    floor = model.spec.bounds[0]
+    return parameter.form and parameter.form.replace("floor", literal(floor or 0))
+
+
 def _row_value(program: Readable, parameter: Parameter, source: FamilyFile) -> dict[str, str]:
     """Compute a parameter from its predictor. A family's `eta` is its location's predictor."""
     name, link = parameter.name, program.model.links[parameter.name].name
     if parameter == program.model.family.location and "eta" in source.arguments:
         name, link = "eta", "identity"
-    value = LINKS[link][0].format(" + ".join(program.summands[parameter.name]))
+    form = _form(program.model, parameter) or LINKS[link][0]
+    value = form.format(" + ".join(program.summands[parameter.name]))
     program.add("locals", f"vector[N] {name} = {value};")
     ends = Scale(program.model.links[parameter.name].name).values_within(*parameter.support)
     tests = [f"min({name}) <= {literal(parameter.support[0])}"] * bool(np.isfinite(ends[0]))
@@ -194,6 +210,38 @@ def _likelihood(program: Readable, source: FamilyFile) -> None:
             body = ["if (low[n] == high[n]) {", f"  {exact}", "} else {", f"  {body[0]}", "}"]
     for line in ["for (n in 1:N) {", *(f"  {line}" for line in body), "}"]:
         program.add("likelihood", line)
+    if model.dependence:
+        _copula(program, arguments, weighted=bool(times))
+
+
+def _score_function(source: FamilyFile) -> dict[str, str]:
+    names = ", ".join(source.arguments)
+    typed = ", ".join(f"{kind} {name}" for name, kind in source.arguments.items())
+    lines = [
+        (f"real normal_score(real y, {typed}) {{", "inv_Phi(P(Y <= y)), from the smaller tail."),
+        ("  if (is_inf(y)) return y;", ""),
+        (f"  real below = {INTERVAL}(negative_infinity(), y, {names});", ""),
+        ("  if (below < -1) return is_inf(below) ? below : std_normal_log_qf(below);", ""),
+        (f"  real above = {INTERVAL}(y, positive_infinity(), {names});", ""),
+        ("  return is_inf(above) ? positive_infinity() : -std_normal_log_qf(above);", ""),
+        ("}", ""),
+    ]
+    return {"normal_score": "\n".join(_lines(lines)) + "\n"}
+
+
+def _copula(program: Readable, arguments: str, weighted: bool) -> None:
+    """The likelihood's factor for ar(), whose term has declared the data."""
+    ratios = "ar_log_ratios(z_low[ar_order], z_high[ar_order], ar_latent, ar_partial, ar_gap)"
+    for line in [
+        "vector[N] z_low, z_high;",
+        "for (n in 1:N) {",
+        f"  z_low[n] = normal_score(ar_low[n], {arguments});",
+        "  if (ar_low[n] == ar_high[n]) z_high[n] = z_low[n];",
+        f"  else z_high[n] = normal_score(ar_high[n], {arguments});",
+        "}",
+        f"target += {'repeats[ar_order] .* ' * weighted}{ratios};",
+    ]:
+        program.add("likelihood", line)
 
 
 def _text(program: Readable, source: FamilyFile) -> str:
@@ -209,7 +257,9 @@ def _text(program: Readable, source: FamilyFile) -> str:
         title: [line for part in parts for line in _lines(program.blocks[part])]
         for title, parts in BLOCKS.items()
     }
-    functions = source.needed_by("\n".join(line for line, _ in program.blocks["likelihood"]))
+    code = "\n".join(line for block in program.blocks.values() for line, _ in block)
+    offered = source.functions | _score_function(source) | _functions(_source("terms/ar"))
+    functions = _needed_by(code, offered)
     for title, body in ({"functions": "\n".join(functions).splitlines()} | blocks).items():
         lines += [f"{title} {{", *body, "}"] if body else []
     return "\n".join(lines) + "\n"

@@ -5,8 +5,8 @@ functions {
 #include "include/beta.stan"
 #include "include/mixture.stan"
 
-  real log_likelihood(int kind, data matrix y, data vector weight, array[] vector eta,
-                      array[] int used, array[] int link) {
+  array[] vector components(int kind, data matrix y, array[] vector eta, array[] int used,
+                            array[] int link) {
     int n = rows(y);
     array[2] vector[n] joint;
     joint[1] = broadcast(log_inverse_link_rest(own(eta, used, THETA()), link[THETA()]), n)
@@ -19,7 +19,16 @@ functions {
       joint[2] += log_inv_logit(y[:, Y_LOGIT_HIGH()]) + log1m_inv_logit(y[:, Y_LOGIT_LOW()])
                   + log1m_exp(y[:, Y_LOGIT_LOW()] - y[:, Y_LOGIT_HIGH()]);
     }
-    return mix(y, weight, joint);
+    return joint;
+  }
+
+  vector log_intervals(data matrix y, array[] vector eta, array[] int used, array[] int link) {
+    return mixed(components(KIND_INTERVAL(), y, eta, used, link));
+  }
+
+  real log_likelihood(int kind, data matrix y, data vector weight, array[] vector eta,
+                      array[] int used, array[] int link) {
+    return mix(y, weight, components(kind, y, eta, used, link));
   }
 }
 #include "include/regression.stan"

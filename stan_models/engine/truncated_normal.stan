@@ -1,8 +1,18 @@
 // Normal regression cut to [lower, upper]. Parameters: mu, sigma.
 functions {
 #include "include/core.stan"
-#include "include/normal_tails.stan"
 #include "include/normal_mass.stan"
+
+  vector log_intervals(data matrix y, array[] vector eta, array[] int used, array[] int link) {
+    vector[used[MU()]] mu = natural(eta, used, link, MU());
+    vector[used[SIGMA()]] sigma = natural(eta, used, link, SIGMA());
+    vector[rows(y)] each;
+    for (i in 1:rows(y)) {
+      each[i] = log_normal_interval(at(mu, i), at(sigma, i), y[i, Y_LOW()], y[i, Y_HIGH()])
+                - log_normal_interval(at(mu, i), at(sigma, i), y[i, Y_LOWER()], y[i, Y_UPPER()]);
+    }
+    return each;
+  }
 
   real log_likelihood(int kind, data matrix y, data vector weight, array[] vector eta,
                       array[] int used, array[] int link) {

@@ -3,17 +3,21 @@
 functions {
 #include "include/core.stan"
 
-  real log_likelihood(int kind, data matrix y, data vector weight, array[] vector eta,
-                      array[] int used, array[] int link) {
+  vector log_intervals(data matrix y, array[] vector eta, array[] int used, array[] int link) {
     real low = -exp(eta[LOWER(), 1]);
     real high = y[1, Y_WIDTH()] + exp(eta[UPPER(), 1]);
-    real total = -sum(weight) * log(high - low);
-    if (kind == KIND_INTERVAL()) {
-      for (i in 1:rows(y)) {
-        total += weight[i] * log(fmin(y[i, Y_HIGH()], high) - fmax(y[i, Y_LOW()], low));
-      }
+    vector[rows(y)] each;
+    for (i in 1:rows(y)) {
+      real inside = fmin(y[i, Y_HIGH()], high) - fmax(y[i, Y_LOW()], low);
+      each[i] = inside > 0 ? log(inside / (high - low)) : negative_infinity();
     }
-    return total;
+    return each;
+  }
+
+  real log_likelihood(int kind, data matrix y, data vector weight, array[] vector eta,
+                      array[] int used, array[] int link) {
+    if (kind == KIND_INTERVAL()) return dot_product(weight, log_intervals(y, eta, used, link));
+    return -sum(weight) * log(exp(eta[LOWER(), 1]) + y[1, Y_WIDTH()] + exp(eta[UPPER(), 1]));
   }
 }
 #include "include/regression.stan"

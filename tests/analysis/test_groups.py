@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import pybstan as pb
-from pybstan.analysis.quadrature import normal_expectation
+from pybstan.quadrature import normal_expectation
 from tests.analysis.reference import ENDS, NEW, flat, interval, law_of, thin
 from tests.cases import CASES
 

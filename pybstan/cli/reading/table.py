@@ -51,7 +51,7 @@ def table_to_fit(args: argparse.Namespace, spec: Spec) -> pd.DataFrame:
         ),
         table,
     )
-    for name in dict.fromkeys([*model.predictors(), *by, *pools]):
+    for name in dict.fromkeys([*model.labelled, *by, *pools]):
         if isinstance(table[name].dtype, pd.CategoricalDtype) and name not in stated:
             column, way_out = table[name].dropna(), f'pass --factor "{name}"'
             if not is_stated_factor(cells, name):

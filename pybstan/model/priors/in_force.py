@@ -14,6 +14,7 @@ from pybstan.model.priors.distributions import Prior, parse_prior
 
 NATURAL = (Scale(), Scale())
 AT_MEANS = " at the mean predictors"
+STATIONARY = ", within the stationary region,"
 
 
 class Follows(IntEnum):
@@ -106,7 +107,8 @@ class PriorInForce:
 
     def cdf(self, x: Array) -> Array | None:
         """The prior's CDF for the labelled quantity, or None where that has no closed form."""
-        if self.scales is None or self.terms or self.factor or self.distribution.name == "constant":
+        joint = self.terms or self.factor or self.about.endswith(STATIONARY)
+        if self.scales is None or joint or self.distribution.name == "constant":
             return None
         (label, own), ends, cdf = self.scales, self.ends, self.distribution.frozen().cdf
         first, last = cdf(own.quantity(ends))

@@ -9,7 +9,7 @@ from pybstan.errors import InputError, advice, listing, unknown
 from pybstan.families.links import Scale
 from pybstan.model.model import Model
 from pybstan.model.priors.distributions import Prior, parse_prior
-from pybstan.model.priors.in_force import PriorInForce, in_force
+from pybstan.model.priors.in_force import STATIONARY, PriorInForce, in_force
 from pybstan.model.terms import GroupEffects, Term
 
 
@@ -80,5 +80,6 @@ def with_stated(priors: dict[str, PriorInForce], terms: Sequence[Term]) -> dict[
                 f"between {ends[0]:.12g} and {ends[1]:.12g}. Choose a prior that covers that "
                 f"range. The labels are: {listing(list(prior_keys(terms)), 40)}."
             )
-        priors[label] = in_force(label, prior, low, high, about=key, stated=True, scales=scales)
+        about = key + STATIONARY * priors[label].about.endswith(STATIONARY)
+        priors[label] = in_force(label, prior, low, high, about=about, stated=True, scales=scales)
     return priors

@@ -56,6 +56,15 @@ int Y_WIDTH() { return 3; }
 int SHARD_KIND() { return 1; }
 int SHARD_FIRST_ROW() { return 2; }
 int SHARD_LAST_ROW() { return 3; }
+int SERIES_GAP() { return 1; }  // The steps since the row before, or 0 at a series' start.
+int SERIES_LOW_CUT() { return 2; }  // The ends of the row's score: 0 if open, and equal if exact.
+int SERIES_HIGH_CUT() { return 3; }
+int SERIES_LATENT() { return 4; }
+int PIECE_FIRST_ROW() { return 1; }
+int PIECE_FIRST_COUNTED() { return 2; }
+int PIECE_LAST_ROW() { return 3; }
+int PIECE_FIRST_CUT() { return 4; }
+int PIECE_LAST_CUT() { return 5; }
 int SPAN_FIRST_COEF() { return 1; }
 int SPAN_FIRST_COLUMN() { return 2; }
 int SPAN_COLUMNS() { return 3; }

@@ -1,11 +1,11 @@
 // The steps from the sampler's z to the model's values. Each that is not linear returns its log
 // Jacobian too.
 
-/** Shift z, and mix its first coordinates by `basis`. */
+/** Shift z, but for its latent scores, and mix its first coordinates by `basis`. */
 vector whiten(vector z, data vector shift, data matrix basis) {
   int mixed = rows(basis);
-  if (mixed == 0) return shift + z;
-  return shift + append_row(basis * head(z, mixed), tail(z, size(z) - mixed));
+  if (mixed == 0) return shift + head(z, size(shift));
+  return shift + append_row(basis * head(z, mixed), z[(mixed + 1):size(shift)]);
 }
 
 /** The noise variance and the groups' variances, each relative to its starting value. */

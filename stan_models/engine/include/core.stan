@@ -6,4 +6,6 @@
 #include "include/priors.stan"
 #include "include/coordinates.stan"
 #include "include/groups.stan"
+#include "include/normal_tails.stan"
+#include "include/series.stan"
 #include "include/surrogate.stan"

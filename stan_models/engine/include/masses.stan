@@ -1,6 +1,5 @@
-/** The log-likelihood of interval rows under a distribution with masses on its bounds. */
-real intervals_with_masses(data matrix y, data vector weight, vector log_inside,
-                           vector log_lower, vector log_upper) {
+/** The log probabilities of intervals under a distribution with masses on its bounds. */
+vector intervals_with_masses(data matrix y, vector log_inside, vector log_lower, vector log_upper) {
   vector[rows(y)] each = log_inside;
   for (i in 1:rows(y)) {
     if (y[i, Y_MASSES()] == 1 || y[i, Y_MASSES()] == 3) {
@@ -8,5 +7,5 @@ real intervals_with_masses(data matrix y, data vector weight, vector log_inside,
     }
     if (y[i, Y_MASSES()] >= 2) each[i] = log_sum_exp(each[i], at(log_upper, i));
   }
-  return dot_product(weight, each);
+  return each;
 }

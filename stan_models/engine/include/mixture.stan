@@ -10,7 +10,11 @@ real mix(data matrix y, data vector weight, array[] vector joint) {
     }
     return expected;
   }
-  vector[rows(y)] each = joint[1];
+  return dot_product(weight, mixed(joint));
+}
+
+vector mixed(array[] vector joint) {
+  vector[size(joint[1])] each = joint[1];
   for (k in 2:size(joint)) each = log_sum_exp(each, joint[k]);
-  return dot_product(weight, each);
+  return each;
 }

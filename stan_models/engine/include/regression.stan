@@ -7,13 +7,26 @@ data {
   vector<lower=0>[n_rows] weight;
   array[n_shards, SHARD_LAST_ROW()] int<lower=1> shard;
 
+  // The rows of ar() in the order of time, cut into pieces; see series.stan. In the predictors,
+  // the cuts follow the rows.
+  int<lower=0> n_series_rows, n_pieces, n_cuts, n_cut_features, n_latent;
+  array[n_series_rows, SERIES_LATENT()] int<lower=0> series;
+  vector<lower=0>[n_series_rows] series_weight;
+  array[n_pieces, PIECE_LAST_CUT()] int<lower=0> piece;
+  array[2] vector[n_cuts * n_cut_features] cut_flat;
+  int<lower=0> n_lags, innovation_coordinate;
+  array[n_lags] int<lower=1> ar_coordinate;
+  array[n_lags] int<lower=0> ar_prior;
+  matrix[n_lags, 3] ar_arg;
+  real innovation_slope, innovation_rest;
+
   // One linear predictor per parameter; see predictors.stan.
   int<lower=0> n_predictors, n_columns, n_slots;
   array[n_predictors] int<lower=1> link;
   array[n_predictors, SPAN_OFFSET()] int<lower=0> span;
   matrix[n_predictors, RANGE_HIGH()] eta_range;
-  vector[n_rows * n_columns] X_flat;
-  array[n_slots, n_rows] int<lower=1> slot_coef;
+  vector[(n_rows + n_cuts) * n_columns] X_flat;
+  array[n_slots, n_rows + n_cuts] int<lower=1> slot_coef;
   array[n_slots] int<lower=0, upper=n_columns> slot_column;
 
   // The global coordinates, then the group effects; see coordinates.stan.
@@ -68,10 +81,12 @@ data {
 }
 transformed data {
   matrix[n_rows, n_features] y = to_matrix(y_flat, n_rows, n_features);
-  matrix[n_rows, n_columns] X = to_matrix(X_flat, n_rows, n_columns);
+  matrix[n_rows + n_cuts, n_columns] X = to_matrix(X_flat, n_rows + n_cuts, n_columns);
+  array[2] matrix[n_cuts, n_cut_features] cut;
+  for (side in 1:2) cut[side] = to_matrix(cut_flat[side], n_cuts, n_cut_features);
 }
 parameters {
-  vector[n_coordinates] z;
+  vector[n_coordinates + n_latent] z;
 }
 model {
   if (dot_self(z) < reach) {
@@ -87,6 +102,8 @@ model {
       target += shards_log_likelihood(shard, 1, n_shards, coef, y, weight, X, span, slot_coef,
                                       slot_column, link, eta_range);
     }
+#include "include/copula.stan"
+    target += log_copula;
   }
 }
 generated quantities {
@@ -99,6 +116,8 @@ generated quantities {
     if (scored) {
       draw_log_likelihood = shards_log_likelihood(shard, 1, n_shards, coef, y, weight, X, span,
                                                   slot_coef, slot_column, link, eta_range);
+#include "include/copula.stan"
+      draw_log_likelihood += log_copula;
     }
   }
 }

@@ -4,6 +4,8 @@ vector[n_coordinates] u = whiten(z, shift, basis);
 vector[n_variances] variances = noise_variances(u, variance_coordinate, variance_power);
 tuple(vector[n_globals], real) globals
   = global_values(u, variances, stretch, drift, bounded, bounds);
+globals.1 = with_marginal_dispersion(globals.1, ar_coordinate, innovation_coordinate,
+                                     innovation_slope, innovation_rest);
 tuple(vector[n_levels], real) motion = frame_motion(globals.1, frame_follows, frame_coordinate,
                                                     node, node_share, log_limit, frame_rest);
 tuple(vector[n_globals], real) framed = move_frame(globals.1, motion.1, motion.2, frame);
@@ -16,4 +18,5 @@ real log_factor = log_prior_factor(value, factor_follows, factor_coordinate, fac
 real log_prior = globals.2 + grouped.2 + framed.2
                  + student_priors(value, student_combination, student_centre, student_df,
                                   student_widened, log_factor)
-                 + other_priors(value, other_combination, other, other_arg, log_factor);
+                 + other_priors(value, other_combination, other, other_arg, log_factor)
+                 + autoregression_priors(value, ar_coordinate, ar_prior, ar_arg);
