@@ -13,6 +13,7 @@ from pybstan.engine.priors import prior_data
 from pybstan.engine.ranges import Ranges, ranges_of
 from pybstan.engine.rows import row_data
 from pybstan.engine.series import Innovation
+from pybstan.engine.sites import site_data
 from pybstan.engine.widening import innovation_of, widening_of
 
 
@@ -35,7 +36,7 @@ class Placement:
         frame = frame_of(layout, values)
         curvatures = group_curvatures(layout, frame, values)
         ranges = ranges_of(layout, values, widening_of(layout, values, curvatures))
-        groups = group_data(layout, curvatures)
+        groups = group_data(layout, curvatures) | site_data(layout, values, curvatures)
         innovation = innovation_of(layout).at_rest(values)
         return cls(
             layout, ranges, innovation, frame, groups, np.zeros(layout.size), np.empty((0, 0))

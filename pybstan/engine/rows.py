@@ -8,6 +8,7 @@ from pybstan.arrays import Array, StanData, distinct
 from pybstan.engine.codes import code, matrix, stacked
 from pybstan.engine.layout import Block, Layout
 from pybstan.engine.series import series_data
+from pybstan.engine.sites import site_rows
 from pybstan.families.base import Kind
 from pybstan.families.links import Scale
 from pybstan.formula.design import INTERCEPT
@@ -50,7 +51,7 @@ def row_data(
     series, of_cut = series_data(model, rows)
     rows, y = np.concatenate(kept), np.vstack(features)
     return (
-        _predictors(layout, np.r_[rows, of_cut])
+        _predictors(layout, np.r_[rows, site_rows(layout), of_cut])
         | series
         | {
             "n_rows": len(rows),

@@ -55,6 +55,8 @@ def widening_of(layout: Layout, values: Array, curvatures: Sequence[GroupCurvatu
     sharpness[[cap[layout.blocks[g.term.name].place.start] > 0.15 for g in layout.groups]] = fixed
 
     for group, curvature in zip(layout.groups, curvatures, strict=True):
+        if group.term.name in model.family.confounded[:-1]:
+            continue  # Its coefficients' variance is that of the ridge, whatever the sd.
         place = layout.blocks[group.term.name].place
         for j, mimicked in enumerate(curvature.mimicked, group.sds.start):
             if coordinates[j].is_free and not model.spec.prior_only:

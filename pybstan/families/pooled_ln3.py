@@ -63,7 +63,8 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     return {
         "mu": Guess(np.average(start, weights=weight), spread, sigma, start),
         "sigma": replace(found["sigma"], start=links["sigma"].at(sigma)),
-        "threshold": Guess(0.0, LARGE_EFFECT, 0.7, eta),
+        # Above a floor, the threshold is equally likely anywhere up to the median.
+        "threshold": Guess(0.0, LARGE_EFFECT, 0.7, eta, prior="beta(1, 1)" if floored else None),
     }
 
 

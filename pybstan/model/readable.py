@@ -215,6 +215,9 @@ class Readable:
             elif own.link == "log":
                 factor = f"{literal(own.slope)} * " * (own.slope != 1)
                 subject, jacobian = f"{factor}exp({subject})", subject
+            elif own.link == "logit":
+                jacobian = f"log_inv_logit({subject}) + log1m_inv_logit({subject})"
+                subject = f"inv_logit({subject})"
             else:
                 subject, jacobian = (x.format(subject) for x in LINKS[prior.scales[0].link][1:])
         by_argument = zip(*(one.distribution.arguments for one in priors), strict=True)

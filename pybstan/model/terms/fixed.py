@@ -69,6 +69,9 @@ class FixedEffects(Term):
                 prior = parse_prior(guess.prior, label)
                 slope = float(f"{np.exp(guess.centre - place):.3g}")
                 scale, about = Scale("log", slope=slope), _written({f"exp({about})": slope})
+            elif is_level and self.parameter.form and guess.prior:
+                prior, scale = parse_prior(guess.prior, label), Scale("logit")
+                about = f"inv_logit({about})"
             widened = factor and (factor.follows == Follows.SIGMA or (on_ridge[j] and not is_level))
             own, scales = factor if widened else None, (Scale(), scale)
             priors.append(

@@ -8,4 +8,5 @@
 #include "include/groups.stan"
 #include "include/normal_tails.stan"
 #include "include/series.stan"
+#include "include/sites.stan"
 #include "include/surrogate.stan"

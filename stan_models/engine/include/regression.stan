@@ -7,8 +7,7 @@ data {
   vector<lower=0>[n_rows] weight;
   array[n_shards, SHARD_LAST_ROW()] int<lower=1> shard;
 
-  // The rows of ar() in the order of time, cut into pieces; see series.stan. In the predictors,
-  // the cuts follow the rows.
+  // The rows of ar() in the order of time, cut into pieces; see series.stan.
   int<lower=0> n_series_rows, n_pieces, n_cuts, n_cut_features, n_latent;
   array[n_series_rows, SERIES_LATENT()] int<lower=0> series;
   vector<lower=0>[n_series_rows] series_weight;
@@ -20,13 +19,19 @@ data {
   matrix[n_lags, 3] ar_arg;
   real innovation_slope, innovation_rest;
 
-  // One linear predictor per parameter; see predictors.stan.
+  // The sites of pooled thresholds; see sites.stan.
+  int<lower=0> n_sites;
+  array[SITES_SIGMA()] int<lower=0> site_place;
+  matrix[n_sites, SITE_WIDTH()] site;
+  real site_rest;
+
+  // One linear predictor per parameter; see predictors.stan. The sites and cuts follow the rows.
   int<lower=0> n_predictors, n_columns, n_slots;
   array[n_predictors] int<lower=1> link;
   array[n_predictors, SPAN_OFFSET()] int<lower=0> span;
   matrix[n_predictors, RANGE_HIGH()] eta_range;
-  vector[(n_rows + n_cuts) * n_columns] X_flat;
-  array[n_slots, n_rows + n_cuts] int<lower=1> slot_coef;
+  vector[(n_rows + n_sites + n_cuts) * n_columns] X_flat;
+  array[n_slots, n_rows + n_sites + n_cuts] int<lower=1> slot_coef;
   array[n_slots] int<lower=0, upper=n_columns> slot_column;
 
   // The global coordinates, then the group effects; see coordinates.stan.
@@ -81,7 +86,8 @@ data {
 }
 transformed data {
   matrix[n_rows, n_features] y = to_matrix(y_flat, n_rows, n_features);
-  matrix[n_rows + n_cuts, n_columns] X = to_matrix(X_flat, n_rows + n_cuts, n_columns);
+  matrix[n_rows + n_sites + n_cuts, n_columns] X
+    = to_matrix(X_flat, n_rows + n_sites + n_cuts, n_columns);
   array[2] matrix[n_cuts, n_cut_features] cut;
   for (side in 1:2) cut[side] = to_matrix(cut_flat[side], n_cuts, n_cut_features);
 }

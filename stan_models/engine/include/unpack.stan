@@ -14,6 +14,14 @@ tuple(vector[n_values], real) grouped
                  information, group_score, coupling, coupling_column, coupling_row, sharpness);
 vector[n_values] value = grouped.1;
 vector[n_values + n_lifted + n_gathered] coef = with_lifted(value, lift, gathered);
+if (n_sites > 0) {
+  tuple(vector[size(coef)], real) straight
+    = straighten_sites(coef, n_rows + 1, site_place, site, site_rest, X, span, slot_coef,
+                       slot_column, link[THRESHOLD()]);
+  value = head(straight.1, n_values);
+  coef = with_lifted(value, lift, gathered);
+  grouped.2 += straight.2;
+}
 real log_factor = log_prior_factor(value, factor_follows, factor_coordinate, factor, log_limit);
 real log_prior = globals.2 + grouped.2 + framed.2
                  + student_priors(value, student_combination, student_centre, student_df,
