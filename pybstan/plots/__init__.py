@@ -14,6 +14,7 @@ from pybstan.plots.chains import ranks, trace
 from pybstan.plots.checks import k_hat, residual_order, residual_qq
 from pybstan.plots.control import control_chart
 from pybstan.plots.curves import fit
+from pybstan.plots.forecasts import forecast
 from pybstan.plots.intervals import coefficients, effect
 from pybstan.plots.marginals import posterior, prior_posterior
 from pybstan.plots.return_periods import return_levels
@@ -26,6 +27,7 @@ __all__ = [
     "control_chart",
     "effect",
     "fit",
+    "forecast",
     "k_hat",
     "posterior",
     "predictive_check",

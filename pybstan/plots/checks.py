@@ -63,7 +63,7 @@ def residual_qq(idata: InferenceData, *, residuals: pd.Series | None = None) -> 
 def residual_order(idata: InferenceData, *, residuals: pd.Series | None = None) -> Figure:
     """Quantile residuals in the table's order, with a running mean. Waves mean dependent rows.
 
-    `residuals` is as for `residual_qq`.
+    With ar(), the order is that of series and time. `residuals` is as for `residual_qq`.
 
     Examples
     --------
@@ -74,7 +74,8 @@ def residual_order(idata: InferenceData, *, residuals: pd.Series | None = None) 
     """
     fit = open_fit(idata)
     places = np.flatnonzero(fit.model.observations.weight > 0)
-    values = _residuals(idata, fit, residuals)[places]
+    timed = fit.model.dependence is not None
+    values = _residuals(idata, fit, residuals)[fit.model.timeline.order if timed else places]
     shown, subsample = _some(fit, len(places))
     window = max(3, len(places) // 15)
     running = pd.Series(values).rolling(window, center=True).mean().to_numpy()
@@ -84,7 +85,9 @@ def residual_order(idata: InferenceData, *, residuals: pd.Series | None = None) 
     dots(axes, places[shown], values[shown])
     mean = f"mean of {window:,} neighbours"
     axes.plot(places[shown], running[shown], color=MODEL, linewidth=1.6, label=mean, zorder=3)
-    axes.set(xlabel="position in the table", ylabel="residual")
+    axes.set(
+        xlabel=f"position {'by series and time' if timed else 'in the table'}", ylabel="residual"
+    )
     legend(axes)
     footnote(figure, [subsample])
     return figure

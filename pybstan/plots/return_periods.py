@@ -65,6 +65,7 @@ def return_levels(
     axes.plot(periods, table["quantile"], color=MODEL, linewidth=1.8, label="return level")
     remarks = [
         f"For {held_text(held)}." if held else "",
+        "The period is a long-run average: high rows come in runs." * bool(model.dependence),
         "For a typical group." if groups and model.groupings else "",
     ]
     if model.needed():

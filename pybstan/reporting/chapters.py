@@ -11,6 +11,7 @@ from pybstan.analysis.pools import By
 from pybstan.errors import InputError, listing
 from pybstan.reporting import checks, model, results
 from pybstan.reporting.answer import answer, effect_blocks
+from pybstan.reporting.checks import ONE_STEP
 from pybstan.reporting.content import Block, Chapter, Finding, Grade, Section, Table, Text
 from pybstan.reporting.risk import by_conditions
 from pybstan.reporting.study import Study
@@ -63,6 +64,7 @@ def fit_chapter(name: str, study: Study, limits: Specification, by: By) -> Chapt
         sections.append(Section("Effects", effect_blocks(study)))
     sections += [
         results.curves(study, limits),
+        *([results.forecast(study)] if study.model.dependence else []),
         checks.predictive(study),
         checks.residuals(study),
         checks.influence(study),
@@ -144,6 +146,7 @@ def _ranking_blocks(table: pd.DataFrame, studies: Mapping[str, Study]) -> list[B
             "score (elpd) is better. A gap counts as clear when it is over 4 and over twice its "
             "standard error. The weight is the fit's part in the best blend of them all."
         ),
+        *([Text(ONE_STEP)] * any(study.model.dependence for study in studies.values())),
         Table(["Fit", "Score", "Behind by", "Weight", "Unreliable rows"], rows),
         Table(["Fit", "Family", "Formulas"], models, numbers=False),
         *([Text(f"To save time, the scores use as few as {draws:,} draws.", quiet=True)] * fewer),

@@ -12,6 +12,7 @@ from pybstan.reporting.study import Study
 from pybstan.results import convergence
 
 MOST_INFLUENTIAL = 5
+ONE_STEP = "With ar(), each row is predicted one step ahead, from the earlier rows of its series."
 CHECKS = {
     "max_r_hat": ("Largest R-hat", ".3f", f"up to {convergence.MAX_R_HAT}"),
     "min_ess": ("Smallest effective sample size", ",.0f", f"{convergence.MIN_ESS} or more"),
@@ -51,6 +52,7 @@ def residuals(study: Study) -> Section:
             "A residual is a row's place in the model's distribution for that row, as a normal "
             "score. If the model suits, residuals look like independent standard normal values."
         ),
+        *[Text(ONE_STEP)] * bool(study.model.dependence),
         image(
             plots.residual_qq(study.idata, residuals=found),
             "Sorted residuals against normal scores, with a band around the diagonal.",
@@ -78,6 +80,7 @@ def _influence(study: Study) -> Iterator[Block]:
         f"{loo.se:,.1f}), with {loo.p:,.1f} effective parameters. The score only has meaning "
         "beside another model's for the same rows."
     )
+    yield from [Text(ONE_STEP)] * bool(model.dependence)
     yield from map(
         Text, doubts or [f"No row sways the fit: every Pareto k is under {loo.good_k:.2f}."]
     )

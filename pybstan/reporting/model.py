@@ -43,7 +43,11 @@ def described(study: Study) -> Section:
         "Formulas": "; ".join(spec.formulas),
         "Family": spec.family + (f", {spec.components} components" if spec.components else ""),
         "Range": " ".join([model.response, *sides]) if sides else "",
-        "Links": ", ".join(f"{model.links[name].name} for {name}" for name in model.formulas),
+        "Links": ", ".join(
+            f"{model.links[name].name} for {name}"
+            for name in model.formulas
+            if not model.family.parameter(name).form
+        ),
         "Rows": "; ".join(count),
         "Censored": spec.censored and censored,
         "Rounded": spec.resolution and step,

@@ -50,6 +50,20 @@ def curves(study: Study, limits: Specification) -> Section:
     return Section("Fitted curve", blocks)
 
 
+def forecast(study: Study) -> Section:
+    y = study.model.response
+    words = (
+        "Neighbouring rows are alike, so the next ones depend on the latest. The forecast widens "
+        "to the long-run range, which the other figures on this page describe."
+    )
+
+    def picture() -> Iterator[Block]:
+        alt = f"The latest values of {y} in time, and the forecast with its bands."
+        yield image(plots.forecast(study.idata), alt, f"The forecast of {y}.")
+
+    return Section("Forecast", [Text(words), *unless_refused("The forecast", picture)])
+
+
 def estimates(study: Study) -> Section:
     blocks = list(_parameters(study))
     blocks += unless_refused("The posterior", lambda: _posterior(study))

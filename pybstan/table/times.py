@@ -1,7 +1,7 @@
 """The step of a column of times, and how many steps lie between two of them."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,13 @@ class Step:
         steps = np.round(distance / self.size)
         whole = (np.abs(distance / self.size - steps) <= slack) & (np.abs(steps) < 2**31)
         return np.where(whole, steps, 0).astype(np.int64), whole
+
+    def after(self, time: Any, count: int) -> Array:
+        """The next `count` times."""
+        steps = self.size * np.arange(1, count + 1)
+        if self.unit == "month":
+            return pd.DatetimeIndex([time + pd.DateOffset(months=int(k)) for k in steps]).to_numpy()
+        return np.asarray(time + (steps if self.unit == "unit" else pd.to_timedelta(steps, "us")))
 
 
 def _months(dates: Array) -> Array:

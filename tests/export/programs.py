@@ -6,6 +6,7 @@ from unittest import mock
 
 import numpy as np
 from cmdstanpy import CmdStanModel
+from scipy import linalg
 
 import pybstan as pb
 from pybstan.engine.draws import posterior_dataset
@@ -17,6 +18,7 @@ from pybstan.model.posterior import flat_draws
 from pybstan.progress import progress_bar
 from pybstan.results.fitted import open_fit
 from pybstan.stan import cache
+from tests.series import correlations
 
 STEP, POINTS = 1e-3, 5
 
@@ -24,7 +26,8 @@ STEP, POINTS = 1e-3, 5
 def quick_fit(formula, data, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pb.DiagnosticWarning)
-        return pb.fit(formula, data, method="laplace", draws=50, seed=1, progress=False, **options)
+        quick = {"warmup": 30, "max_depth": 4} if "ar(" in str(formula) else {"method": "laplace"}
+        return pb.fit(formula, data, draws=50, seed=1, progress=False, **quick, **options)
 
 
 def compiled(code, folder):
@@ -58,6 +61,16 @@ def parameters_at(draws, code, data):
     for name in [name for name in draws if name.endswith("_basis")]:
         sds = draws[name.replace("_basis", "_sds")]
         draws[f"{name}_z"] = draws[name] / sds[data[f"{name}_curve"] - 1]
+    if "ar" in draws:
+        lagged = correlations(draws["ar"], np.arange(len(draws["ar"]) + 1))[0]
+        draws["ar_partial"] = np.array(
+            [
+                linalg.solve_toeplitz(lagged[:k], lagged[1 : k + 1])[-1]
+                for k in range(1, len(lagged))
+            ]
+        )
+        # As the engine holds them, unless it samples.
+        draws["ar_latent"] = np.full((data["ar_low"] != data["ar_high"]).sum(), 0.5)
     for name, first, last, listed in re.findall(
         r"(\w+)\[(?:(\d+):(\d+)|\{(.*)\})\] = \w+_bounded", code
     ):
@@ -81,6 +94,7 @@ def _free_numbers(parameters):
         [
             x[np.tril_indices(len(x), -1)] if name.endswith("_cholesky") else np.ravel(x)
             for name, x in parameters.items()
+            if name != "ar_latent"
         ]
     )
 

@@ -31,6 +31,7 @@ def table(family, rows=80):
     data = data.assign(
         w=np.arange(rows) % 3 * 0.75, h=np.arange(rows) % 5, z=np.cos(np.arange(rows))
     )
+    data["t"] = np.arange(rows) // 4 * 5 // 4
     inside = ~data.y.isin(case.options.get("bounds", ()))
     data["c"] = np.where(inside, np.resize(["none", "left", "none", "none", "right"], rows), "none")
     return data.assign(x=data.x + 0.5, step=np.resize([0, 0.4], rows))
@@ -82,6 +83,17 @@ SPECIAL = {
         {"priors": {"sigma_sds": "exponential(2)"}},
     ),
     "a smooth beside a threshold": ("ln3", ["y ~ s(x, k=6) + s(z, k=4)"], {}),
+    "series": (
+        "beta",
+        ["y ~ x + (1 | h) + ar(t, gr=g, p=3)"],
+        {"priors": {"ar[1]": "normal(0.3, 0.4)", "ar[3]": "uniform(-0.5, 0.9)"}},
+    ),
+    "pooled thresholds": ("ln3", ["y ~ x + (1 | g)", "threshold ~ (1 | g)"], {}),
+    "pooled thresholds above a floor": (
+        "ln3",
+        ["y ~ x + (x || g)", "threshold ~ z + (1 | g)", "sigma ~ (1 | h)"],
+        {"bounds": (2, None), "censored": "c"},
+    ),
     "three components": ("beta_mixture", ["y ~ 1"], {"components": 3, "links": {"mu": "probit"}}),
     "cloglog components": ("beta_mixture", ["y ~ 1", "mu2 ~ x"], {"links": {"mu": "cloglog"}}),
     "loglog components": ("beta_mixture", ["y ~ 1"], {"links": {"mu": "loglog"}}),
@@ -109,8 +121,17 @@ MATRIX |= {
     f"{family} with default priors": with_features(family, set(FEATURES) - {"priors"})
     for family in ("truncated_normal", "ln3", "beta_mixture")
 }
+MATRIX |= {
+    f"{family} in series": (
+        family,
+        [f"{case.formula} + ar(t, gr=g, p=2)"],
+        {"censored": "c", "resolution": "step"},
+    )
+    for family, case in CASES.items()
+}
 QUICK = ("zero_one_inflated_beta with all", "truncated_normal with default priors")
 QUICK += ("thresholds by level", "bounded and constant coefficients", "smooths")
+QUICK += ("ordered_beta in series", "pooled thresholds above a floor")
 
 
 def fit_named(name):
