@@ -83,7 +83,9 @@ robustness: $(DEV)
 	$(PYTHON) -m benchmarks.groups
 	$(PYTHON) -m benchmarks.random_models $(ARGS)
 	$(PYTHON) -m benchmarks.untidy $(UNTIDY_ARGS)
-	$(PYTHON) -m benchmarks.random_models --smooths --models 100 --first-seed 9000
+	$(PYTHON) -m benchmarks.random_models --term thresholds --models 100 --first-seed 9000
+	$(PYTHON) -m benchmarks.random_models --term series --models 100 --first-seed 9000
+	$(PYTHON) -m benchmarks.random_models --term smooths --models 100 --first-seed 9000
 
 notes: $(DEV)
 	$(PYTHON) -m benchmarks.notes $(ARGS)
@@ -91,6 +93,8 @@ notes: $(DEV)
 coverage: $(DEV)
 	$(PYTHON) -m benchmarks.coverage $(ARGS)
 	$(PYTHON) -m benchmarks.smooth_bands $(ARGS)
+	$(PYTHON) -m benchmarks.forecasts $(ARGS)
+	$(PYTHON) -m benchmarks.flood_regions $(ARGS)
 
 exports: $(DEV) setup
 	$(PYTHON) -m pytest -q -n auto --maxprocesses 8 --dist worksteal -m matrix tests/export

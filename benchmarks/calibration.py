@@ -22,6 +22,7 @@ from pybstan.formula.expressions import Scope
 from pybstan.formula.smooths import smooth_designs
 from pybstan.model.posterior import labelled_draws
 from tests.cases import CASES
+from tests.series import scores
 
 laws = pb.distributions
 PRIORS = {
@@ -72,9 +73,13 @@ class Study:
     grouped: bool = False
     method: str = "nuts"
     smooth: bool = False
+    lags: int = 0
+    pooled: bool = False
 
     def __str__(self) -> str:
-        return f"{self.family}{', groups' * self.grouped}{', smooth' * self.smooth}, {self.method}"
+        terms = {"groups": self.grouped, "smooth": self.smooth, "series": self.lags}
+        terms["pooled thresholds"] = self.pooled
+        return ", ".join([self.family, *(name for name in terms if terms[name]), self.method])
 
 
 STUDIES = [
@@ -86,6 +91,10 @@ STUDIES = [
     Study("ln3", False, "metropolis"),
     *(Study(family, smooth=True) for family in ("beta", "truncated_normal", "ln3")),
     Study("beta", True, smooth=True),
+    Study("beta", lags=2),
+    Study("truncated_normal", True, lags=1),
+    Study("zero_inflated_beta", lags=1),
+    Study("ln3", True, pooled=True),
 ]
 
 
@@ -97,7 +106,7 @@ def _from_prior(text: str, rng: np.random.Generator) -> float:
 def _law(study: Study, value: dict, data: pd.DataFrame):
     """The law of y. Values are numbers, or columns of draws."""
     law, bounds, scalars = FAMILIES[study.family]
-    own = {name: value[name] for name in scalars if name != "tau"}
+    own = {name: value[name] for name in scalars if name in value}
     own |= dict(zip(("lower", "upper"), bounds or (), strict=False))
     own |= {"sigma": value["sigma"]} if "tau" in scalars else {}
     if study.family == "uniform":
@@ -108,6 +117,12 @@ def _law(study: Study, value: dict, data: pd.DataFrame):
         eta = eta + value[f"{first}_g_effect[{g}, Intercept]"] * (data.g == g).to_numpy()
     for j in range(WEIGHTS * study.smooth):
         eta = eta + value[f"mu_basis[s(x)[{j + 1}]]"] * data[f"basis{j}"].to_numpy()
+    if study.pooled:
+        effects = (
+            value[f"threshold_g_effect[{g}, Intercept]"] * (data.g == g).to_numpy()
+            for g in range(GROUPS)
+        )
+        own["threshold"] = np.exp(eta) * np.expm1(value["threshold_coef[Intercept]"] + sum(effects))
     own |= {"mu2": expit(value["mu2_coef[Intercept]"])} if first == "mu1" else {}
     if first == "mode":
         return law(mode=10 + 40 * expit(eta), **own)
@@ -137,7 +152,24 @@ def ranks(study: Study, seed: int) -> dict[str, int]:
         # Five sds apart, so that ordering the means cuts nothing off these priors.
         formulas.append("mu2 ~ 1")
         priors["mu2_coef[Intercept]"] = "normal(2.2, 0.3)"
-    truth = {label: _from_prior(text, rng) for label, text in priors.items()}
+    if study.pooled:
+        formulas.append("threshold ~ (1 | g)")
+        del priors["threshold"]
+        priors["threshold_coef[Intercept]"] = "normal(0.3, 0.2)"
+        priors["threshold_g_sd[Intercept]"] = "gamma(2, 15)"
+    if study.lags:
+        formulas[0] += f" + ar(t, gr=g, p={study.lags})"
+        priors |= {
+            f"ar[{k + 1}]": ("normal(0.5, 0.4)", "normal(0, 0.3)")[k] for k in range(study.lags)
+        }
+    truth, ar = {}, [2.0]
+    while np.abs(np.roots([1, *np.negative(ar)])).max(initial=0) >= 1:
+        truth = {label: _from_prior(text, rng) for label, text in priors.items()}
+        ar = [truth[f"ar[{k + 1}]"] for k in range(study.lags)]
+    for g in range(GROUPS * study.pooled):
+        truth[f"threshold_g_effect[{g}, Intercept]"] = rng.normal(
+            0, truth["threshold_g_sd[Intercept]"]
+        )
     if "tau" in truth:
         truth["sigma"] = truth.pop("tau") ** -0.5
     for g in range(GROUPS * study.grouped):
@@ -153,6 +185,11 @@ def ranks(study: Study, seed: int) -> dict[str, int]:
             truth[f"mu_basis[s(x)[{j + 1}]]"] = rng.normal(0, truth["mu_sds[s(x)]"])
             data[f"basis{j}"] = column
     data["y"] = _law(study, truth, data).rvs(rows, rng)
+    if study.lags:
+        # Every fourth step is missing.
+        data["t"] = np.arange(rows) // GROUPS * 4 // 3
+        paths = np.array([scores(ar, rows, rng) for _ in range(GROUPS)])
+        data["y"] = _law(study, truth, data).ppf(stats.norm.cdf(paths[data.g, data.t]))
     options = {"family": study.family, "bounds": bounds, "priors": priors, "method": study.method}
     idata = pb.fit(formulas, data, draws=250, chains=2, seed=seed, progress=False, **options)
     labels, draws = labelled_draws(idata.posterior)

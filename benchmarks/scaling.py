@@ -9,6 +9,7 @@ from multiprocessing import get_context
 import psutil
 
 import pybstan as pb
+from benchmarks.forecasts import simulated
 from benchmarks.timing import simulate
 from pybstan.engine.layout import lay_out
 from pybstan.engine.target import open_target
@@ -84,7 +85,22 @@ def gibbs(seed: int) -> str:
     return f"Gibbs on 2,000 rows: the threshold's bulk ESS is {ess:.0f}"
 
 
+def series(seed: int) -> str:
+    def seconds(formula: str, rows: int) -> float:
+        data, began = simulated("beta", rows, seed), time.perf_counter()
+        pb.fit(formula, data, seed=seed, progress=False)
+        return time.perf_counter() - began
+
+    plain = [seconds("y ~ x", 2000) for _ in range(2)][-1]
+    small, large = (seconds("y ~ x + ar(t)", rows) for rows in (2000, 20_000))
+    return (
+        f"ar() on 2,000 beta rows: {small:.1f} s, {small / plain:.1f} times the fit without it; "
+        f"20,000 rows take {large / small:.1f} times as long"
+    )
+
+
 JOBS = {
+    "series": (series,),
     "groups": (preparation,),
     "update": (updating,),
     "gibbs": (gibbs,),

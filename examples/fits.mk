@@ -1,7 +1,7 @@
 # The worked examples. The including Makefile defines PYTHON, and READY, which sets it up.
 
 FITS := beta beta_rectangular zero_inflated_beta one_inflated_beta zero_one_inflated_beta \
-        truncated_normal ln3 nile expenditure beta_mixture
+        truncated_normal ln3 nile expenditure beta_mixture unemployment flood_region
 PACKAGE_SOURCES := $(shell find pybstan stan_models -name '*.py' -o -name '*.stan' \
                                                     -o -name '*.html' -o -name '*.css')
 PAPER := $(foreach n,1 2 3 4 5 6 7 8,output/%/figure$(n).png) output/%/table1.csv
@@ -20,6 +20,7 @@ output/fits/%.nc output/fits/%.html: examples/%.py $(PACKAGE_SOURCES) | $(READY)
 $(call outputs_of,beta ln3): data/engel.csv
 $(call outputs_of,truncated_normal): data/stackloss.csv
 $(call outputs_of,nile): data/nile.csv
+$(call outputs_of,unemployment): data/unemployment.csv
 
 paper: $(subst %,paper,$(PAPER))
 

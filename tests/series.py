@@ -6,11 +6,15 @@ from scipy import linalg, signal, stats
 
 
 def correlations(ar, times):
-    """Those of a stationary AR(p) at some times, from its impulse response."""
+    """Those of a stationary AR(p) at some times, from its Lyapunov equation."""
     lags = np.abs(np.subtract.outer(times, times)).astype(int)
-    response = signal.lfilter([1], np.r_[1, -np.asarray(ar)], np.arange(lags.max() + 3000) == 0)
-    covariance = signal.fftconvolve(response, response[::-1])[len(response) - 1 :]
-    return covariance[lags] / covariance[0]
+    ar, lagged = np.asarray(ar, float), np.zeros(lags.max() + 1)
+    companion = np.r_[[ar], np.eye(len(ar))[:-1]]
+    first = np.eye(len(ar))[0]
+    column = linalg.solve_discrete_lyapunov(companion, np.outer(first, first))[:, 0]
+    for lag in range(len(lagged)):
+        lagged[lag], column = column[0], companion @ column
+    return lagged[lags] / lagged[0]
 
 
 def scores(ar, rows, rng):

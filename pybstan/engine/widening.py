@@ -43,7 +43,7 @@ def widening_of(layout: Layout, values: Array, curvatures: Sequence[GroupCurvatu
         variance[location.place, j], variance[location.place, -1] = share, 1 - share
         power[j] = noise.power
         cap[location.place] = (location.guess.noise / location.guess.ceiling) ** 2
-    if len(layout.lags) and coordinates[j := layout.lags[0]].is_free and _in_steps(layout):
+    if len(layout.lags) and coordinates[j := int(layout.lags[0])].is_free and _in_steps(layout):
         # The variance of a slow column's coefficient grows as 1 / (1 - r)^2 and, at a unit root
         # that the rows cannot rule out, as 1 / (1 - r).
         slow = _slowness(layout, values[j])

@@ -87,8 +87,8 @@ def parse_formula(text: str, others: Sequence[str] = ()) -> Formula:
             f'"{text}" has two smooths of one column. For a trend and a cycle, give the cycle a '
             "column of its own, as in s(day) + s(month, period=12)."
         )
-    dependence, *more = dict.fromkeys(expansion.dependences or [None])
-    if more:
+    dependence = next(iter(expansion.dependences or ()), None)
+    if len(set(expansion.dependences or ())) > 1:
         raise InputError(f'"{text}" has two ar() terms. Keep one; p=2 gives it a second lag.')
     return Formula(
         target, fixed, tuple(term[0] for term in offsets), groups, names, smooths, dependence

@@ -48,4 +48,4 @@ def dependence_of(call: ast.Call) -> Dependence:
     order = 1 if lags is None else lags.value if isinstance(lags, ast.Constant) else None
     if not isinstance(order, int) or not 1 <= order <= MAX_LAGS:
         raise InputError(f"In {shown}, p must be a whole number from 1 to {MAX_LAGS}.")
-    return Dependence(time.id, series and series.id, int(order))
+    return Dependence(time.id, None if series is None else series.id, int(order))

@@ -177,13 +177,10 @@ def readings_past(fit: Predictive, rows: Rows, ends: ScoreEnds, usable: Array) -
     turn = np.lexsort((times[kept], series[kept]))
     order, gaps = kept[turn], np.full(len(kept), START)
     later = np.flatnonzero(np.diff(series[order]) == 0) + 1
-    pairs = order[later - 1], order[later]
+    before, after = order[later - 1], order[later]
+    named = np.maximum(before, after) - count
     gaps[later] = whole_steps(
-        model.step,
-        rows.table,
-        model.dependence.time,
-        *(times[x] for x in pairs),
-        np.maximum(*pairs) - count,
+        model.step, rows.table, model.dependence.time, times[before], times[after], named
     )
     twice = np.flatnonzero(gaps == 0)
     replaced = twice - (order[twice - 1] < count)

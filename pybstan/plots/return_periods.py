@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pybstan.analysis.options import number_between
+from pybstan.analysis.readings import Groups
 from pybstan.analysis.risk import quantile
 from pybstan.arrays import Array
 from pybstan.errors import InputError
@@ -50,11 +51,12 @@ def return_levels(
     if len(periods) < 2:
         raise InputError("A curve needs two periods or more, such as periods=[2, 10, 100].")
     held, named_groups = held_values(model, at)
-    row, groups = pd.DataFrame(held, [0]), None if named_groups else "typical"
+    row = pd.DataFrame(held, [0])
+    groups: Groups = None if named_groups else "typical"
     table = pd.concat(
         quantile(
             few, row, return_period=period, prob=prob, groups=groups, past=False, progress=False
-        )  # type: ignore[arg-type]
+        )
         for period in periods
     )
     figure, (axes,) = canvas()

@@ -51,9 +51,8 @@ def _log_likelihoods(fit: Fitted, chosen: Array) -> Blocks:
         ends, given = fit.ends.take(chosen[positions]), Conditioned(marginal, centres, spread)
         found = own.log_likelihood(given)
         if (ranked := (own.kind == Kind.EXACT) & ~ends.exact).any():
-            ratio = given.log_interval(ends.low, ends.high) - marginal.log_interval(
-                ends.low, ends.high
-            )
+            low, high = np.where(ranked, ends.low, -np.inf), np.where(ranked, ends.high, np.inf)
+            ratio = given.log_interval(low, high) - marginal.log_interval(low, high)
             found = np.where(ranked, marginal.logpdf(own.y) + ratio, found)
         yield positions, found[0] if len(found) == 1 else logsumexp(found, 0, 1 / len(found))
 

@@ -107,6 +107,7 @@ def test_simulated_paths_have_the_conditional_covariance(panel):
     replicated = idata["posterior_predictive"]["y"]
     assert_allclose(replicated.isel(row=[7, 3]), pb.simulate(idata).isel(row=[7, 3]))
     noise = replicated.values.reshape(4000, -1) - draws["mu_coef"] @ [np.ones(len(old)), old.x]
+    noise /= draws["sigma"][:, None]
     first, second = (noise[:, (old.t == t) & (old.g == "b")].ravel() for t in (20, 21))
     expected = np.mean(draws["ar"][:, 0] / (1 - draws["ar"][:, 1]))
     assert np.corrcoef(first, second)[0, 1] == pytest.approx(expected, abs=0.05)

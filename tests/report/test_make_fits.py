@@ -11,6 +11,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 SCRIPTS = {path.stem: path.read_text(encoding="utf-8") for path in (ROOT / "examples").glob("*.py")}
 FITS = {name for name, text in SCRIPTS.items() if f'"output/fits/{name}.nc"' in text}
+DATA = ("engel", "nile", "stackloss", "unemployment")
 
 
 def readers(data):
@@ -23,7 +24,7 @@ def readers(data):
     [
         ("README.md", set()),
         ("examples/nile.py", {"nile"}),
-        *((f"data/{data}.csv", readers(data)) for data in ("engel", "nile", "stackloss")),
+        *((f"data/{data}.csv", readers(data)) for data in DATA),
         ("pybstan/templates/page.css", FITS),
         ("stan_models/beta.stan", FITS),
     ],

@@ -29,7 +29,7 @@ vector log_beta_function(vector a, vector b, vector phi) {
 /** log P(low < logit(Y) < high). */
 real log_beta_interval(real a, real b, real log_beta, data real low, data real high) {
   real phi = a + b;
-  if (!is_inf(high - low)) {
+  if (!is_inf(low) && !is_inf(high)) {
     // On the logit scale the density is smooth, so a narrow interval needs six Gauss nodes.
     real slope = a - phi * inv_logit((low + high) / 2);
     real bend = phi * fmin(0.25, exp(-(low > 0 ? low : high < 0 ? -high : 0)));
