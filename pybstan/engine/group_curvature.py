@@ -120,11 +120,14 @@ def _row_gaussians(layout: Layout, values: Array, names: Sequence[str]) -> tuple
     else:
         slope, root = _expected_information(point, names)
     if len(layout.lags) and model.family.location.name in names:
+        # As in generalised least squares, with the rows' slopes over their sds for residuals.
+        sd = np.sqrt(root.multiply(root).sum(axis=0)).reshape(len(names), -1)
+        sd = np.maximum(sd, sd.mean(axis=1, keepdims=True) / 2 + 1e-300).ravel()
         whiten = decorrelating(model, values[layout.lags[0]])
-        whiten = sparse.kron(sparse.eye_array(root.shape[0] // len(model.table)), whiten)
-        if len(names) == 1:
-            slope = root @ (whiten.T @ (whiten @ (slope / np.maximum(root.diagonal(), 1e-300))))
-        root = whiten @ root
+        each = sparse.block_diag([whiten] * len(names), "csr")
+        slope = sd * (each.T @ (each @ (slope / sd)))
+        root = sparse.diags_array(sd) if len(names) == 1 else root
+        root = sparse.block_diag([whiten] * (root.shape[0] // whiten.shape[0]), "csr") @ root
     return slope, (root.T @ root).tocsr()
 
 

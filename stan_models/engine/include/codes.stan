@@ -68,8 +68,6 @@ int PIECE_LAST_CUT() { return 5; }
 int SITES_FIRST_EFFECT() { return 1; }
 int SITES_SD() { return 2; }
 int SITES_SIGMA() { return 3; }
-int SITE_LOG_LEAST() { return 1; }  // Infinite if that y is not positive.
-int SITE_WIDTH() { return 2; }
 int SPAN_FIRST_COEF() { return 1; }
 int SPAN_FIRST_COLUMN() { return 2; }
 int SPAN_COLUMNS() { return 3; }

@@ -20,18 +20,20 @@ data {
   real innovation_slope, innovation_rest;
 
   // The sites of pooled thresholds; see sites.stan.
-  int<lower=0> n_sites;
+  int<lower=0> n_sites, n_site_rows;
+  array[n_sites + 1] int<lower=0> site_ends;
   array[SITES_SIGMA()] int<lower=0> site_place;
-  matrix[n_sites, SITE_WIDTH()] site;
+  vector[n_site_rows] site_log_y;
+  vector[n_sites] site_width;
   real site_rest;
 
-  // One linear predictor per parameter; see predictors.stan. The sites and cuts follow the rows.
+  // One linear predictor per parameter; see predictors.stan. Sites and cuts add rows to them.
   int<lower=0> n_predictors, n_columns, n_slots;
   array[n_predictors] int<lower=1> link;
   array[n_predictors, SPAN_OFFSET()] int<lower=0> span;
   matrix[n_predictors, RANGE_HIGH()] eta_range;
-  vector[(n_rows + n_sites + n_cuts) * n_columns] X_flat;
-  array[n_slots, n_rows + n_sites + n_cuts] int<lower=1> slot_coef;
+  vector[(n_rows + n_site_rows + n_cuts) * n_columns] X_flat;
+  array[n_slots, n_rows + n_site_rows + n_cuts] int<lower=1> slot_coef;
   array[n_slots] int<lower=0, upper=n_columns> slot_column;
 
   // The global coordinates, then the group effects; see coordinates.stan.
@@ -86,8 +88,8 @@ data {
 }
 transformed data {
   matrix[n_rows, n_features] y = to_matrix(y_flat, n_rows, n_features);
-  matrix[n_rows + n_sites + n_cuts, n_columns] X
-    = to_matrix(X_flat, n_rows + n_sites + n_cuts, n_columns);
+  matrix[n_rows + n_site_rows + n_cuts, n_columns] X
+    = to_matrix(X_flat, n_rows + n_site_rows + n_cuts, n_columns);
   array[2] matrix[n_cuts, n_cut_features] cut;
   for (side in 1:2) cut[side] = to_matrix(cut_flat[side], n_cuts, n_cut_features);
 }

@@ -16,8 +16,8 @@ vector[n_values] value = grouped.1;
 vector[n_values + n_lifted + n_gathered] coef = with_lifted(value, lift, gathered);
 if (n_sites > 0) {
   tuple(vector[size(coef)], real) straight
-    = straighten_sites(coef, n_rows + 1, site_place, site, site_rest, X, span, slot_coef,
-                       slot_column, link[THRESHOLD()]);
+    = straighten_sites(coef, n_rows, site_ends, site_log_y, site_width, site_place, site_rest, X,
+                       span, slot_coef, slot_column, link[THRESHOLD()] == LINK_LOGIT());
   value = head(straight.1, n_values);
   coef = with_lifted(value, lift, gathered);
   grouped.2 += straight.2;
