@@ -1,13 +1,14 @@
-"""From a table to a report: beta regression of food's share of income (Engel, 1857)."""
+"""From a table to a report: beta regression of poverty on schooling in the US states, in 2009."""
 
 from pathlib import Path
 
 import pybstan as pb
 from pybstan.cli.text import fit_text
 
-idata = pb.fit("food_share ~ log(income)", pb.datasets.load("engel"), family="beta", seed=1)
+states = pb.datasets.load("statecrime")
+idata = pb.fit("poverty ~ hs_grad", states, family="beta", bounds=(0, 100), seed=1)
 print(fit_text(idata))
 
 Path("output").mkdir(exist_ok=True)
-page = pb.report(idata, "output/demo.html", title="Food share and income")
+page = pb.report(idata, "output/demo.html", title="Poverty and schooling")
 print(f"\nWrote the report to {page}. Open it in a browser.")

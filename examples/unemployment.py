@@ -1,4 +1,7 @@
-"""A bounded time series: US unemployment by quarter, 1959 to 2009, with a forecast."""
+"""A bounded time series: US unemployment by quarter, 1959 to 2009, with a forecast.
+
+Unemployment rises faster than it falls, which no autoregression does, and the report says so.
+"""
 
 from pathlib import Path
 

@@ -2,7 +2,8 @@
 
 With many rows and few parameters, the terms past the fourth order are far below Monte Carlo
 error. The quartic is fitted to Stan's own gradients. Stan uses the true density beyond its reach,
-and scores every draw by the true density too, so that the two can be compared afterwards.
+and scores every draw by the true density too, so that the two can be compared afterwards. Under
+ar(), where a row costs ten times as much, some of the draws stand for them all.
 """
 
 from dataclasses import dataclass
@@ -11,13 +12,14 @@ from math import comb
 
 import numpy as np
 
-from pybstan.arrays import Array
+from pybstan.arrays import Array, weighted_sd
 from pybstan.engine.target import Target
 
 MAX_SIZE, MIN_ROWS, MAX_ROUGHNESS = 20, 200, 0.4
 MAX_RMS_ERROR, MAX_ERROR = 0.005, 0.1
 """In the log density, over the draws. No posterior mean then moves by more than 0.005 sd."""
 _SPREAD = 1.15
+_CHECKED = 250
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,24 @@ def fit_surrogate(
     return Surrogate(matrix, reach) if error.std() < 3 * MAX_RMS_ERROR else None
 
 
-def surrogate_error(sampled: Array, true: Array) -> float | None:
+def draws_to_check(z: Array) -> tuple[Array, Array]:
+    """The farthest draws, where the error is largest, and a sample of the rest, with weights."""
+    order = np.argsort(-np.square(z).sum(axis=1))
+    step = max(1, len(order) // _CHECKED - 1)
+    places = np.r_[: min(_CHECKED, len(order)), _CHECKED : len(order) : step]
+    return order[places], np.where(places < _CHECKED, 1.0, step)
+
+
+def surrogate_error(sampled: Array, true: Array, weight: Array) -> float | None:
     """The rms gap between the draws' sampled and true log densities, or None if it is too wide."""
     error = sampled - true
-    close = error.std() < MAX_RMS_ERROR and np.abs(error - error.mean()).max() < MAX_ERROR
-    return float(error.std()) if close else None
+    if not np.isfinite(error).all():
+        return None
+    rms, largest = (
+        weighted_sd(error, weight),
+        np.abs(error - np.average(error, weights=weight)).max(),
+    )
+    return rms if rms < MAX_RMS_ERROR and largest < MAX_ERROR else None
 
 
 def _powers(size: int, degree: int) -> list[tuple[int, ...]]:

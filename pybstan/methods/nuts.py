@@ -12,7 +12,7 @@ import numpy as np
 from pybstan.arrays import Array
 from pybstan.engine.laplace_fit import fit_curvature
 from pybstan.engine.modes import LaplaceFit, whiten
-from pybstan.engine.surrogate import fit_surrogate, surrogate_error
+from pybstan.engine.surrogate import draws_to_check, fit_surrogate, surrogate_error
 from pybstan.engine.target import Target, open_target
 from pybstan.errors import InputError
 from pybstan.methods.base import Method, Option, Request, Result, result_of
@@ -115,11 +115,17 @@ def _on_surrogate(
         return None
     if not (found := fit_surrogate(target, request.rng, request.chains * request.draws, roughness)):
         return None
-    form = found.matrix
-    with target.using(n_monomials=len(form), surrogate=form, reach=found.reach, scored=1):
+    form, costly = found.matrix, request.layout.model.dependence is not None
+    with target.using(
+        n_monomials=len(form), surrogate=form, reach=found.reach, scored=int(not costly)
+    ):
         output = _sample(target, request, plan, starts, roughness)
+    checked, weight = np.arange(len(output.z)), np.ones(len(output.z))
     true = output.log_prior + output.log_likelihood
-    if (error := surrogate_error(output.stats["lp"], true)) is None:
+    if costly:
+        checked, weight = draws_to_check(output.z)
+        true = target.evaluate(output.z[checked])[1]
+    if (error := surrogate_error(output.stats["lp"][checked], true, weight)) is None:
         return None
     return _result(request, plan, output, series_error=error)
 

@@ -67,6 +67,10 @@ FITS = {
         "beta", 'y ~ C(g, ref="g1") * f', table("beta").query("g != 'g2' or f")
     ),
     "smooths": lambda: fitted("beta", ["y ~ s(x, k=5, by=f)", "phi ~ s(z, k=4, period=3)"]),
+    "series": lambda: fitted(
+        "beta", "y ~ x + ar(t, gr=g, p=2)", table("beta").assign(t=np.arange(64))
+    ),
+    "pooled": lambda: fitted("ln3", ["y ~ x + (1 | g)", "threshold ~ (1 | g)"]),
     "ends": intervals,
     "flags": lambda: fitted("ln3", "y ~ I(x > 0 & z < 1) + (z - 1)", censored={"f": "right"}),
 }
@@ -88,7 +92,8 @@ def main():
         path = Path(__file__).with_name(f"version{FORMAT_VERSION}_{name}.nc")
         if not path.exists():
             idata = FITS[name]()
-            new = table("beta", 8, 3).query("g != 'g2'").drop(columns="y").to_dict("list")
+            new = table("beta", 8, 3).query("g != 'g2'").drop(columns="y")
+            new = new.assign(t=64 + new.index).to_dict("list")
             predicted = pb.predict(idata, new)[["mean", "mean_lower", "mean_upper"]]
             expected = {"new": new, "predicted": predicted.to_numpy().tolist(), **recorded(idata)}
             pb.save(idata, path)
