@@ -34,8 +34,7 @@ functions {
   real beta_interval(real low, real high, real mu, real phi) {
     real middle = (mu * phi + 1) / (phi + 2), below = 0;
     if (low > middle) return beta_interval(1 - high, 1 - low, 1 - mu, phi);
-    if (high <= 0) return negative_infinity();
-    if (high < middle) below = beta_tail(high, mu, phi);
+    if (high < middle) below = high <= 0 ? negative_infinity() : beta_tail(high, mu, phi);
     else if (high < 1) below = log1m_exp(beta_tail(1 - high, 1 - mu, phi));
     return low <= 0 ? below : log_diff_exp(below, beta_tail(low, mu, phi));
   }

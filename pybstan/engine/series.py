@@ -139,7 +139,7 @@ def series_data(model: Model, rows: Array) -> tuple[StanData, Array]:
     ]
     series = matrix(
         "series",
-        gap=np.maximum(line.gaps, 0),
+        gap=line.gaps.clip(0, 2**31 - 1),
         low_cut=number[:, 0] * cut[:, 0],
         high_cut=number[:, 1] * np.isfinite(ends.high),
         latent=np.cumsum(~ends.exact),

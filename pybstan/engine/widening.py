@@ -44,11 +44,10 @@ def widening_of(layout: Layout, values: Array, curvatures: Sequence[GroupCurvatu
         power[j] = noise.power
         cap[location.place] = (location.guess.noise / location.guess.ceiling) ** 2
     if len(layout.lags) and coordinates[j := int(layout.lags[0])].is_free and _in_steps(layout):
-        # The variance of a slow column's coefficient grows as 1 / (1 - r)^2 and, at a unit root
-        # that the rows cannot rule out, as 1 / (1 - r).
+        # Towards a unit root, the variance of a slow column's coefficient grows as 1 / (1 - r).
         slow = _slowness(layout, values[j])
         variance[location.place] *= 1 - slow[:, None]
-        variance[location.place, j], power[j] = slow, 1.5
+        variance[location.place, j], power[j] = slow, 1
     sharpness = np.array(
         [variance[layout.blocks[g.term.name].place.start] for g in layout.groups]
     ).reshape(-1, size + 1)

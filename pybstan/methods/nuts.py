@@ -17,7 +17,8 @@ from pybstan.engine.target import Target, open_target
 from pybstan.errors import InputError
 from pybstan.methods.base import Method, Option, Request, Result, result_of
 from pybstan.methods.retry_plans import Attempt, Plan, best_of, plans
-from pybstan.model.copula import latent_rows
+from pybstan.model.copula import fitted_ends, latent_rows
+from pybstan.model.model import Model
 from pybstan.results.convergence import assess
 from pybstan.stan.program import Output
 
@@ -42,12 +43,10 @@ def run(request: Request) -> Result:
     with open_target(request.layout, request.progress) as target:
         laplace = whiten(target, request.rng)
         starts, roughness = _probe(target, laplace, request)
-        # With smooths, the joint mode can be a spike: a few rows fitted exactly, with no noise.
-        has_smooths = any(design.smooths for design in request.layout.model.designs.values())
-        if ROUGH < roughness < np.inf or (has_smooths and not laplace.sound):
+        # With groups or smooths, the joint mode can be a spike: a few rows fitted exactly.
+        if ROUGH < roughness < np.inf or (request.layout.groups and not laplace.sound):
             starts, roughness = _recentred(target, laplace, request) or (starts, roughness)
-        if latent_rows(request.layout.model).any():
-            # The Laplace fit holds them still, so it is no guide to the step size.
+        if _has_open_scores(request.layout.model):
             roughness = np.inf
         attempts: list[Attempt] = []
         for plan in plans(request, roughness, attempts):
@@ -61,6 +60,12 @@ def run(request: Request) -> Result:
                 break
     best = best_of(attempts)
     return replace(best.result, problems=best.verdict.problems)
+
+
+def _has_open_scores(model: Model) -> bool:
+    """The Laplace fit holds latent scores still, which is far off where one end is open."""
+    ends = fitted_ends(model).take(latent_rows(model))
+    return bool(np.isinf(ends.high - ends.low).any())
 
 
 def _probe(target: Target, laplace: LaplaceFit, request: Request) -> tuple[Array, float]:
@@ -112,6 +117,8 @@ def _on_surrogate(
 ) -> Result | None:
     """The quick attempt on a surrogate log density, if there is one and its draws bear it out."""
     if not request.options["surrogate"] or plan.delta is not None or plan.thin > 1:
+        return None
+    if latent_rows(request.layout.model).any():
         return None
     if not (found := fit_surrogate(target, request.rng, request.chains * request.draws, roughness)):
         return None

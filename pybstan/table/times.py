@@ -41,7 +41,7 @@ class Step:
         else:
             distance, slack = (later - earlier).astype(float), SLACK * (self.unit != "unit")
         steps = np.round(distance / self.size)
-        whole = (np.abs(distance / self.size - steps) <= slack) & (np.abs(steps) < 2**31)
+        whole = (np.abs(distance / self.size - steps) <= slack) & (np.abs(steps) < 2**60)
         return np.where(whole, steps, 0).astype(np.int64), whole
 
     def after(self, time: Any, count: int) -> Array:

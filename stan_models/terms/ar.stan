@@ -14,7 +14,7 @@ functions {
   }
 
   // The log Jacobian of that map (Jones 1987).
-  real ar_log_jacobian(vector partial) {
+  real ar_log_determinant(vector partial) {
     real total = 0;
     for (k in 2:size(partial)) {
       total += (k %/% 2) * log1m(partial[k]) + ((k - 1) %/% 2) * log1p(partial[k]);
@@ -92,7 +92,7 @@ model {
   vector[0] none;
   mu ~ student_t(4, 0, 2.5);
   sigma ~ student_t(4, 0, 1);
-  target += ar_log_jacobian(ar_partial);  // So ar is uniform over the stationary processes.
+  target += ar_log_determinant(ar_partial);  // So ar is uniform over the stationary processes.
   y ~ normal(mu, sigma);
   target += ar_log_ratios(z, z, none, ar_partial, ar_gap);
 }

@@ -96,8 +96,8 @@ def test_the_order_of_a_panel_does_not_change_its_note(panel, formula, index, wh
     for data in orders:
         idata = quick_fit(formula, data.set_index(index) if index else data, **NORMAL)
         (note,) = noted(idata, f"autocorrelation {where}")
-        assert ("a group effect" in note) == ("|" not in formula)
-        assert ("a trend" in note) == ("year" not in formula)
+        time, series = ("year" if "year" in formula else "time"), "state" if not index else "series"
+        assert f"Add ar({time}, gr={series})" in note
         lags.append(float(re.search(r"\((\S+) at lag", note)[1]))
     assert np.ptp(lags) < 0.025
 

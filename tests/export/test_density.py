@@ -91,7 +91,7 @@ SPECIAL = {
     "pooled thresholds": ("ln3", ["y ~ x + (1 | g)", "threshold ~ (1 | g)"], {}),
     "pooled thresholds above a floor": (
         "ln3",
-        ["y ~ x + (x || g)", "threshold ~ z + (1 | g)", "sigma ~ (1 | h)"],
+        ["y ~ x + (x || g)", "threshold ~ z + (1 | g)", "sigma ~ z"],
         {"bounds": (2, None), "censored": "c"},
     ),
     "three components": ("beta_mixture", ["y ~ 1"], {"components": 3, "links": {"mu": "probit"}}),

@@ -56,6 +56,11 @@ def test_a_familys_program_is_a_page_with_the_posteriors_names(case, fit_of, tmp
     assert len(code.splitlines()) < 85 and "#include" not in code
 
 
+def test_the_copulas_program_is_complete(tmp_path):
+    code = (bundled("stan_models") / "terms" / "ar.stan").read_text()
+    assert "ar" in variables(declared(code, tmp_path))
+
+
 def test_a_helper_is_the_same_in_every_program():
     helpers = {
         (name, text)
@@ -73,7 +78,7 @@ def test_an_export_is_valid_and_holds_only_what_it_uses(name, tmp_path):
     info, bare = declared(code, tmp_path), re.sub("//.*", "", code)
     assert set(info["inputs"]) == set(data) and not info["included_files"]
     assert all(len(re.findall(rf"\b{name}\b", bare)) > 1 for name in data)
-    assert ("log_probability" in code) == ("censored" in MATRIX[name][2])
+    assert ("log_probability" in code) == ("censored" in MATRIX[name][2] or "series" in name)
     for function in re.findall(r"^  real (\w+?)(?:_lpdf)?\((?s:.*?)^  }\n", bare, re.MULTILINE):
         assert len(re.findall(rf"\b{function}(?:_lpdf)?\(", bare)) > 1 + ("_interval" in function)
 

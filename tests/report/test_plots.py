@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import matplotlib
@@ -49,9 +50,9 @@ def draws(idata, name):
 @pytest.mark.parametrize("name", pb.plots.__all__)
 def test_every_plot_shows_in_a_notebook_and_leaves_the_settings_alone(name, awkward_fit):
     before = repr(matplotlib.rcParams)
-    figure = getattr(pb.plots, name)(
-        awkward_fit("censored"), **({"usl": 5} if name == "capability" else {})
-    )
+    series = Path(__file__).parents[1] / "saved" / "version3_series.nc"
+    idata = pb.load(series) if name == "forecast" else awkward_fit("censored")
+    figure = getattr(pb.plots, name)(idata, **({"usl": 5} if name == "capability" else {}))
     assert isinstance(figure, Figure)
     assert figure._repr_png_().startswith(b"\x89PNG")
     assert repr(matplotlib.rcParams) == before

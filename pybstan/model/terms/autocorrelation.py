@@ -63,7 +63,7 @@ class Autocorrelation(Term):
         program.add("transformed", f"vector[{lags}] {AR} = ar_coefficients(ar_partial);")
         program.state_priors(self.labels)
         if lags > 1:
-            program.add("priors", "target += ar_log_jacobian(ar_partial);")
+            program.add("priors", "target += ar_log_determinant(ar_partial);")
         if not len(program.rows):
             return
         line = self.model.timeline.only(self.model.likelihood_weight > 0)
