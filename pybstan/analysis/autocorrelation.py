@@ -59,7 +59,7 @@ def autocorrelation_notes(model: Model, scores: Array) -> list[str]:
 def _left_over(model: Model, dependence: Dependence, centred: Array) -> list[str]:
     """The strongest correlation that one-step residuals keep, at any lag up to `MOST_LAGS`."""
     counted = model.likelihood_weight > 0
-    line, found = model.timeline.only(counted), []
+    line, found = model.counted_timeline, []
     scores = centred[(np.cumsum(counted) - 1)[line.order]]
     steps = np.cumsum(np.where(line.gaps == START, MOST_LAGS + 1, line.gaps))
     for lag in range(1, MOST_LAGS + 1):

@@ -50,19 +50,18 @@ def row_data(
         weights.append(total)
     series, of_cut = series_data(model, rows)
     rows, y = np.concatenate(kept), np.vstack(features)
-    return (
-        _predictors(layout, np.r_[rows, site_rows(layout), of_cut])
-        | series
-        | {
-            "n_rows": len(rows),
-            "n_features": y.shape[1],
-            "y_flat": y.ravel(order="F"),
-            "weight": np.concatenate(weights),
-            "n_shards": len(shards),
-            "shard": stacked("shard", shards),
-            "threaded": int(len(rows) > 2 * SHARD_ROWS),
-        }
-    )
+    predictors = _predictors(layout, np.r_[rows, site_rows(layout), of_cut])
+    return {
+        **predictors,
+        **series,
+        "n_rows": len(rows),
+        "n_features": y.shape[1],
+        "y_flat": y.ravel(order="F"),
+        "weight": np.concatenate(weights),
+        "n_shards": len(shards),
+        "shard": stacked("shard", shards),
+        "threaded": int(len(rows) > 2 * SHARD_ROWS),
+    }
 
 
 def _merged(

@@ -26,10 +26,6 @@ PIECE_ROWS = 128
 """A CDF's autodiff tape is long, and that of this many rows stays in the processor's cache."""
 
 
-def counted_timeline(model: Model) -> Timeline:
-    return model.timeline.only(model.likelihood_weight > 0)
-
-
 def lag_coordinates(
     term: Autocorrelation, priors: Mapping[str, PriorInForce], rough: RoughFit
 ) -> list[Coordinate]:
@@ -37,7 +33,7 @@ def lag_coordinates(
 
     These beta priors make the coefficients uniform (Jones 1987). Stan adds any stated prior.
     """
-    line, coordinates = counted_timeline(term.model), []
+    line, coordinates = term.model.counted_timeline, []
     step = min(1.0, 3 / np.sqrt(len(line.order) + 1))
     for lag, label in enumerate(term.labels, 1):
         low, high = priors[label].range if label == term.labels[-1] else (-1, 1)
@@ -71,7 +67,7 @@ def coefficients(free: Array) -> Array:
 
 def decorrelating(model: Model, free: float) -> Any:
     """The sparse matrix that takes an AR(1) of the rows to independent standard innovations."""
-    line, count = counted_timeline(model), len(model.table)
+    line, count = model.counted_timeline, len(model.table)
     later = np.flatnonzero(line.gaps != START)
     carried = np.clip(np.tanh(free / 2), -0.9999, 0.9999) ** line.gaps[later]
     rows, scale = line.order[later], np.ones(count)
@@ -119,8 +115,11 @@ def lag_prior_data(priors: list[PriorInForce], places: Array) -> StanData:
 
 def series_data(model: Model, rows: Array) -> tuple[StanData, Array]:
     """The copula's data for some rows, and the row of each cut: a y whose score is needed."""
-    kept = np.isin(np.arange(len(model.table)), rows)
-    line = model.timeline.only(kept) if model.dependence else Timeline(rows[:0], rows[:0])
+    if model.dependence is None or not len(rows):
+        sizes = dict.fromkeys(("n_series_rows", "n_pieces", "n_cuts", "n_cut_features"), 0)
+        arrays = dict.fromkeys(("series", "series_weight", "piece"), rows[:0])
+        return {**sizes, **arrays, "cut_flat": np.empty((2, 0))}, rows[:0]
+    line = model.timeline.only(np.isin(np.arange(len(model.table)), rows))
     ends = fitted_ends(model).take(line.order)
     cut = np.column_stack([np.isfinite(ends.low), np.isfinite(ends.high) & ~ends.exact])
     number = np.cumsum(cut).reshape(-1, 2)
@@ -135,7 +134,7 @@ def series_data(model: Model, rows: Array) -> tuple[StanData, Array]:
     pieces = [
         {"first_row": first + 1, "first_counted": counted + 1, "last_row": stop}
         | {"first_cut": number[first, 1] - cut[first].sum() + 1, "last_cut": number[stop - 1, 1]}
-        for first, counted, stop in _pieces(model, line, ends.exact)
+        for first, counted, stop in _pieces(line, ends.exact, model.dependence.lags)
     ]
     series = matrix(
         "series",
@@ -157,11 +156,9 @@ def series_data(model: Model, rows: Array) -> tuple[StanData, Array]:
     return data, of_cut
 
 
-def _pieces(model: Model, line: Timeline, exact: Array) -> list[tuple[int, int, int]]:
+def _pieces(line: Timeline, exact: Array, lags: int) -> list[tuple[int, int, int]]:
     """Where each piece's filter starts, its first row that counts, and its end."""
-    if not (model.dependence and len(exact)):
-        return []
-    lags, place = model.dependence.lags, np.arange(len(exact))
+    place = np.arange(len(exact))
     first = np.where(line.gaps == START, place, np.roll(restarts(line.gaps, exact, lags), 1))
     allowed = np.flatnonzero((line.gaps == START) | (place - first == lags))
     starts = allowed[np.unique(allowed // PIECE_ROWS, return_index=True)[1]]

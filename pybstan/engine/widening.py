@@ -12,7 +12,7 @@ from pybstan.arrays import Array
 from pybstan.engine.group_curvature import GroupCurvature
 from pybstan.engine.layout import Layout
 from pybstan.engine.priors import prior_combinations
-from pybstan.engine.series import Innovation, counted_timeline, decorrelating
+from pybstan.engine.series import Innovation, decorrelating
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def widening_of(layout: Layout, values: Array, curvatures: Sequence[GroupCurvatu
         cap[location.place] = (location.guess.noise / location.guess.ceiling) ** 2
     if len(layout.lags) and coordinates[j := int(layout.lags[0])].is_free and _in_steps(layout):
         # Towards a unit root, the variance of a slow column's coefficient grows as 1 / (1 - r).
-        slow = _slowness(layout, values[j])
+        slow = _slowness(layout, float(values[j]))
         variance[location.place] *= 1 - slow[:, None]
         variance[location.place, j], power[j] = slow, 1
     sharpness = np.array(
@@ -85,7 +85,7 @@ def widening_of(layout: Layout, values: Array, curvatures: Sequence[GroupCurvatu
 
 def _in_steps(layout: Layout) -> bool:
     """Whether most rows come one step after another."""
-    gaps = counted_timeline(layout.model).gaps
+    gaps = layout.model.counted_timeline.gaps
     return bool((gaps == 1).sum() > (gaps > 1).sum())
 
 

@@ -46,7 +46,7 @@ def run(request: Request) -> Result:
         # With groups or smooths, the joint mode can be a spike: a few rows fitted exactly.
         if ROUGH < roughness < np.inf or (request.layout.groups and not laplace.sound):
             starts, roughness = _recentred(target, laplace, request) or (starts, roughness)
-        if _has_open_scores(request.layout.model):
+        if request.layout.model.dependence and _has_open_scores(request.layout.model):
             roughness = np.inf
         attempts: list[Attempt] = []
         for plan in plans(request, roughness, attempts):

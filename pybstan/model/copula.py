@@ -51,8 +51,9 @@ def fitted_ends(model: Model) -> ScoreEnds:
 
 def latent_rows(model: Model) -> Array:
     """Which fitted rows have a latent score."""
-    counted = model.likelihood_weight > 0
-    return np.asarray(counted & (model.dependence is not None and ~fitted_ends(model).exact))
+    if model.dependence is None:
+        return np.zeros(len(model.table), bool)
+    return np.asarray((model.likelihood_weight > 0) & ~fitted_ends(model).exact)
 
 
 def restarts(gaps: Array, exact: Array, lags: int) -> Array:

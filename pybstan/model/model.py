@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pybstan import spellings
 from pybstan.arrays import Array
-from pybstan.errors import InputError, advice, unknown
+from pybstan.errors import InputError, advice
 from pybstan.families import family_named, pooled_ln3
-from pybstan.families.base import Family, Observations, Parameter
-from pybstan.families.links import LINKS, Link
+from pybstan.families.base import Family, Observations
+from pybstan.families.links import Link
 from pybstan.formula.algebra import Formula, Variable, parse_formula
 from pybstan.formula.autoregression import Dependence
 from pybstan.formula.design import Design, GroupDesign, build_design
 from pybstan.formula.expressions import Scope, column_names, factor_column
 from pybstan.formula.syntax import parse_sides
+from pybstan.model.assignment import assign_formulas, assign_links
 from pybstan.model.spec import Spec
 from pybstan.model.timeline import STEP, Timeline, learned_step, timeline_of
 from pybstan.table.censoring import censoring_columns, optional_response, stored_columns, with_ends
@@ -102,13 +102,18 @@ class Model:
         return timeline_of(self.dependence, self.step, self.table)
 
     @cached_property
+    def counted_timeline(self) -> Timeline:
+        """That of the rows which have a part in the likelihood."""
+        return self.timeline.only(self.likelihood_weight > 0)
+
+    @cached_property
     def formulas(self) -> dict[str, Formula]:
         """The formula of each parameter that has one."""
-        return _assign_formulas(self._parsed, self.family)
+        return assign_formulas(self._parsed, self.family)
 
     @cached_property
     def links(self) -> dict[str, Link]:
-        return _assign_links(self.spec, self.family)
+        return assign_links(self.spec, self.family)
 
     @cached_property
     def observations(self) -> Observations:
@@ -338,68 +343,3 @@ def column_types(model: Model, data: pd.DataFrame) -> dict[str, ColumnType]:
             values += [name for name in column_names(variable.node) if known or name != "pi"]
     types: dict[str, ColumnType] = {name: type_of(column_of(data, name)) for name in values}
     return types | {name: "label" for name in labels if name not in types}
-
-
-def _named(family: Family, name: str, what: str) -> list[Parameter]:
-    found = [p for p in family.parameters if name in (p.name, p.alias)]
-    if not found:
-        kind = f'parameter of family "{family.name}" in ' + what + ":"
-        raise unknown(kind, name, (p.name for p in family.parameters), spellings.PARAMETERS)
-    return found
-
-
-def _assign_formulas(formulas: list[Formula], family: Family) -> dict[str, Formula]:
-    """The first formula goes to the first parameter and its like; later ones name their own."""
-    main, *rest = formulas
-    if any(formula.dependence for formula in rest):
-        raise InputError(
-            "ar() is about y, and not about one parameter. Move it to the first formula."
-        )
-    first = family.location
-    assigned = {p.name: main for p in _named(family, first.alias or first.name, "a formula")}
-    if main.is_constant and (first.formula == "none" or first.alias):
-        assigned = {}
-    seen = set() if first.alias else {first.name}
-    for formula in sorted(rest, key=lambda f: f.target in (p.name for p in family.parameters)):
-        if formula.target in seen:
-            raise InputError(f'"{formula.target}" has two formulas. Join them with "+".')
-        seen.add(formula.target)
-        assigned |= {p.name: formula for p in _named(family, formula.target, "a formula")}
-    for parameter in family.parameters:
-        if parameter.name in assigned:
-            _check_formula(assigned[parameter.name], parameter, family)
-    return {p.name: assigned[p.name] for p in family.parameters if p.name in assigned}
-
-
-def _check_formula(formula: Formula, parameter: Parameter, family: Family) -> None:
-    who = f'"{parameter.name}" of family "{family.name}"'
-    if parameter.formula == "none":
-        first = parameter == family.location
-        way_out = f'Write "{formula.target} ~ 1" alone' if first else "Remove its formula"
-        raise InputError(f"{who} takes no formula. {way_out}, or choose another family.")
-    one_term = len(formula.terms) == 1 and len(formula.terms[0]) <= 1
-    if parameter.formula == "levels" and (
-        not one_term or formula.offsets or formula.groups or formula.smooths
-    ):
-        raise InputError(
-            f'{who} is one value, or one per level of a factor: "{parameter.name} ~ 0 + site". '
-            f'Or pool it over groups: "{parameter.name} ~ (1 | site)".'
-        )
-    if parameter.alias == family.location.alias is not None and () not in formula.terms:
-        raise InputError(f"{who} needs an intercept, by which the components are ordered.")
-
-
-def _assign_links(spec: Spec, family: Family) -> dict[str, Link]:
-    names = {p.name: p.links[0] for p in family.parameters}
-    for name, link in spec.links.items():
-        for parameter in _named(family, name, advice("{links}")):
-            if link not in parameter.links:
-                raise unknown(f'link for "{parameter.name}":', link, parameter.links)
-            names[parameter.name] = link
-    if any(p.exceeds and names[p.name] != names[p.exceeds] for p in family.parameters):
-        raise InputError(
-            advice(
-                "The components' means share one link. Set it with {links}.", links={"mu": "..."}
-            )
-        )
-    return {name: LINKS[link] for name, link in names.items()}

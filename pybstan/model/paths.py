@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from pybstan.arrays import Array
+from pybstan.model.history import batches
 from pybstan.model.model import Rows
-from pybstan.model.past import Past, batches, no_past
+from pybstan.model.past import Past, no_past
 from pybstan.model.predictive import Predictive
 from pybstan.model.timeline import START, timeline_of
 

@@ -65,6 +65,19 @@ def test_the_likelihood_of_shuffled_series_with_gaps_is_the_gaussian_copulas(cas
     assert_allclose(gradients[0], (up - down) / 2e-5, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_rows_one_step_likelihood_does_not_depend_on_which_rows_are_read(seed):
+    rng = np.random.default_rng(seed)
+    data = CASES["beta"].simulate(150, seed, groups=seed + 1)
+    data = data.assign(t=np.cumsum(rng.geometric(0.6, 150)) + 10**6 * (data.index > 100))
+    layout = layout_of(f"y ~ x + ar(t, gr=g, p={seed % 3 + 1})", data, bounds=(10, 50))
+    values = np.tile(layout.start, (2, 1))
+    values[:, layout.lags] = rng.normal(1, 2, (2, len(layout.lags)))
+    fit, some = at_points(layout, values), rng.integers(150, size=20)
+    whole = log_likelihood(fit, np.arange(150))
+    assert_allclose(log_likelihood(fit, some), whole[:, some], rtol=1e-7)
+
+
 LATENT = {
     "censored": ("truncated_t", {"censored": "c"}),
     "rounded": ("ln3", {"resolution": "step"}),

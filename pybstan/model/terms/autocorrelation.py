@@ -66,7 +66,7 @@ class Autocorrelation(Term):
             program.add("priors", "target += ar_log_determinant(ar_partial);")
         if not len(program.rows):
             return
-        line = self.model.timeline.only(self.model.likelihood_weight > 0)
+        line = self.model.counted_timeline
         ends, order = fitted_ends(self.model), np.searchsorted(program.rows, line.order) + 1
         program.given("array[N] int<lower=1>", "ar_order", order, "The rows by series and time.")
         gaps = np.maximum(line.gaps, 0)
