@@ -27,13 +27,13 @@ def simulated(family: str, rows: int, seed: int) -> pd.DataFrame:
     return pd.DataFrame({"t": np.arange(rows), "x": x, "y": y})
 
 
-def covered(family: str, seed: int) -> dict[str, bool]:
+def covered(family: str, seed: int, draws: int) -> dict[str, bool]:
     rows = (80, 200)[seed % 2]
     data = simulated(family, rows + max(HORIZONS), seed)
     options = {"family": family, "bounds": FAMILIES[family][1], "seed": seed, "progress": False}
     found = {}
     for name, formula in (("slope without ar()", "y ~ x"), ("slope", "y ~ x + ar(t)")):
-        idata = pb.fit(formula, data[:rows], **options)
+        idata = pb.fit(formula, data[:rows], draws=draws, **options)
         slope = pb.summary(idata, prob=0.9).loc["mu_coef[x]"]
         found[name] = slope["lower"] < SLOPE < slope["upper"]
     later = data.iloc[[rows - 1 + h for h in HORIZONS]]
@@ -47,9 +47,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", type=int, default=100, help="per family")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--draws", type=int, default=1000, help="per chain")
+    parser.add_argument("--only", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     args = parser.parse_args()
-    names = [name for name in FAMILIES for _ in range(args.sets)]
-    jobs = [(name, args.seed + i) for i, name in enumerate(names)]
+    names = [name for name in args.only for _ in range(args.sets)]
+    jobs = [(name, args.seed + i, args.draws) for i, name in enumerate(names)]
     found = 100 * pd.DataFrame(in_parallel(covered, jobs), names, dtype=float)
     table = found.groupby(level=0, sort=False).mean()
     table.loc["all"] = found.mean()

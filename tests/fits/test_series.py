@@ -50,6 +50,13 @@ def test_every_family_finds_its_autocorrelation_and_forecasts_by_it(case):
     assert abs(scores.autocorr()) < 0.3 and 0.8 < scores.std() < 1.2
 
 
+def test_groups_beside_rows_whose_likelihood_is_not_concave():
+    case = CASES["beta_rectangular"]
+    data = series.of_case(case, 60, [0.5], 2, series=4, group_sd=0.3)
+    found = pb.summary(sound_fit("y ~ x + (1 | g) + ar(t, gr=g)", data, **case.arguments))
+    assert abs(found["mean"]["ar[1]"] - 0.5) < 3 * found["sd"]["ar[1]"]
+
+
 @pytest.fixture(scope="module")
 def panel():
     """Two normal AR(2) series of unequal length, shuffled, with a gap just before one's end."""
