@@ -47,6 +47,7 @@ def fit_text(idata: InferenceData, diagnosis: Any = None, risk: Sequence[str] = 
     lines = [
         *_model_lines(idata),
         f"Rows:   {idata['observed_data'].sizes['row']:,}{dropped}",
+        *([f"Step:   {idata.attrs['ar_step']}"] if "ar_step" in idata.attrs else []),
         f"Method: {run.method}, {run.chains} chains of {run.draws:,} draws, seed {run.seed}",
         "",
         _estimates(table),

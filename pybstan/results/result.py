@@ -49,6 +49,7 @@ def assemble(
         "counted_rows": float(model.row_weight.sum()),
         "dropped_rows": model.spec.dropped,
         "forgotten_rows": model.spec.forgotten,
+        **({"ar_step": str(model.step)} if model.dependence else {}),
     }
     return completed(fit, groups, attrs | {k: v for k, v in run.details.items() if v is not None})
 

@@ -220,6 +220,7 @@ def test_groups_save_report_and_the_command(tmp_path):
     pb.save(idata, tmp_path / "fit.nc")
     new = pd.DataFrame({"t": pd.Timestamp("2020-01-21"), "g": ["g1", "new"], "x": 0.0})
     found = pb.predict(idata, new)
+    assert pb.load(tmp_path / "fit.nc").attrs["ar_step"] == "1 day"
     pd.testing.assert_frame_equal(found, pb.predict(pb.load(tmp_path / "fit.nc"), new))
     average = pb.predict(idata, new, groups="average")
     paths = pb.simulate(idata, new, groups="average").stack(sample=["chain", "draw"])
