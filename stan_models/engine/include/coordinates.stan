@@ -4,8 +4,9 @@
 /** Shift z, but for its latent scores, and mix its first coordinates by `basis`. */
 vector whiten(vector z, data vector shift, data matrix basis) {
   int mixed = rows(basis);
-  if (mixed == 0) return shift + head(z, size(shift));
-  return shift + append_row(basis * head(z, mixed), z[(mixed + 1):size(shift)]);
+  vector[size(shift)] own = head(z, size(shift));
+  if (mixed == 0) return shift + own;
+  return shift + append_row(basis * head(own, mixed), tail(own, size(own) - mixed));
 }
 
 /** The noise variance and the groups' variances, each relative to its starting value. */
