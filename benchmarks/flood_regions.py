@@ -5,7 +5,7 @@ import argparse
 import pandas as pd
 
 import pybstan as pb
-from benchmarks.workers import in_parallel
+from benchmarks.workers import percentages
 from tests.series import region
 
 POOLED = ["y ~ (1 | site)", "threshold ~ (1 | site)"]
@@ -47,9 +47,7 @@ def main() -> None:
     parser.add_argument("--sets", type=int, default=30, help="per kind of region")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
-    names = [name for name in REGIONS for _ in range(args.sets)]
-    jobs = [(name, args.seed + i) for i, name in enumerate(names)]
-    found = 100 * pd.DataFrame(in_parallel(errors, jobs), names, dtype=float)
+    found = percentages(errors, REGIONS, args.sets, args.seed)
     print(found.groupby(level=0, sort=False).agg(["mean", "sem"]).round(1).to_string())
 
 

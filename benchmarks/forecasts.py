@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import expit
 
 import pybstan as pb
-from benchmarks.workers import in_parallel
+from benchmarks.workers import percentages
 from tests.series import scores
 
 SLOPE, AR, HORIZONS = 0.3, 0.8, (1, 10)
@@ -50,9 +50,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=1000, help="per chain")
     parser.add_argument("--only", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     args = parser.parse_args()
-    names = [name for name in args.only for _ in range(args.sets)]
-    jobs = [(name, args.seed + i, args.draws) for i, name in enumerate(names)]
-    found = 100 * pd.DataFrame(in_parallel(covered, jobs), names, dtype=float)
+    found = percentages(covered, args.only, args.sets, args.seed, args.draws)
     table = found.groupby(level=0, sort=False).mean()
     table.loc["all"] = found.mean()
     print(table.round(1).to_string())

@@ -3,11 +3,10 @@
 import argparse
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit
 
 import pybstan as pb
-from benchmarks.workers import in_parallel
+from benchmarks.workers import percentages
 
 CURVES = {
     "line": lambda x: 1.5 * x - 0.7,
@@ -34,9 +33,7 @@ def main() -> None:
     parser.add_argument("--sets", type=int, default=50, help="per curve")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
-    names = [name for name in CURVES for _ in range(args.sets)]
-    jobs = [(name, args.seed + i) for i, name in enumerate(names)]
-    found = 100 * pd.DataFrame(in_parallel(covered, jobs), names, dtype=float)
+    found = percentages(covered, CURVES, args.sets, args.seed)
     print(found.groupby(level=0, sort=False).agg(["mean", "sem"]).round(1).to_string())
 
 

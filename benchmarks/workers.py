@@ -3,8 +3,10 @@
 import multiprocessing
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+
+import pandas as pd
 
 from pybstan.errors import DiagnosticWarning
 from pybstan.stan.cache import compile_all
@@ -22,3 +24,12 @@ def in_parallel(function: Callable, jobs: Sequence[tuple]) -> Iterator:
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(cores(), context, _prepare) as pool:
         yield from pool.map(function, *zip(*jobs, strict=True))
+
+
+def percentages(
+    function: Callable, cases: Iterable[str], sets: int, seed: int, *more
+) -> pd.DataFrame:
+    """The shares from `function(case, seed, *more)`, for `sets` seeds of each case, in percent."""
+    names = [name for name in cases for _ in range(sets)]
+    jobs = [(name, seed + i, *more) for i, name in enumerate(names)]
+    return 100 * pd.DataFrame(in_parallel(function, jobs), names, dtype=float)

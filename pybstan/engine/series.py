@@ -35,12 +35,12 @@ def lag_coordinates(
     """
     line, coordinates = term.model.counted_timeline, []
     step = min(1.0, 3 / np.sqrt(len(line.order) + 1))
+    first = logit((1 + _lag_one(term.model, line, rough)) / 2)
     for lag, label in enumerate(term.labels, 1):
         low, high = priors[label].range if label == term.labels[-1] else (-1, 1)
         prior = Prior("beta", ((lag + 1) // 2, lag // 2 + 1))
-        start = logit((1 + _lag_one(term.model, line, rough)) / 2) * (lag == 1)
         share = in_force(label, prior, (1 + low) / 2, (1 + high) / 2)
-        coordinates.append(Coordinate.of(share, Scale("logit"), start, step))
+        coordinates.append(Coordinate.of(share, Scale("logit"), first * (lag == 1), step))
     return coordinates
 
 

@@ -9,6 +9,7 @@ from pybstan.engine.codes import matrix
 from pybstan.engine.draws import predictive_at
 from pybstan.engine.group_curvature import GroupCurvature
 from pybstan.engine.layout import GroupBlock, Layout
+from pybstan.families.pooled_ln3 import origin_of
 from pybstan.formula.design import INTERCEPT
 from pybstan.model.terms import GroupEffects
 
@@ -31,7 +32,7 @@ def _sites(layout: Layout) -> tuple[GroupBlock, Array] | None:
 def _excess(layout: Layout) -> Array:
     """How far each row's y may lie above the floor or 0: infinite if that limits nothing."""
     seen = layout.model.observations
-    excess = seen.high - np.where(np.isfinite(seen.lower), seen.lower, 0)
+    excess = seen.high - origin_of(seen.lower)
     return np.where((layout.model.likelihood_weight > 0) & (excess > 0), excess, np.inf)
 
 

@@ -20,12 +20,13 @@ from pybstan.families.guesses import LARGE_EFFECT, Guess, Guesses, Residuals
 from pybstan.families.links import Link
 
 
-def _origin(lower: Array) -> Array:
+def origin_of(lower: Array) -> Array:
+    """What y and the threshold are measured from: the floor, or 0."""
     return np.where(np.isfinite(lower), lower, 0)
 
 
 def features(rows: Observations, interval: bool) -> dict[str, Array]:
-    return ln3.features(replace(rows, lower=_origin(rows.lower)), interval)
+    return ln3.features(replace(rows, lower=origin_of(rows.lower)), interval)
 
 
 def distribution(mu: Array, sigma: Array, threshold: Array, lower: Array, upper: Array) -> LN3:
@@ -33,12 +34,12 @@ def distribution(mu: Array, sigma: Array, threshold: Array, lower: Array, upper:
     with np.errstate(over="ignore", invalid="ignore"):
         multiple = np.exp(logit(threshold)) if np.isfinite(lower).all() else np.expm1(threshold)
         relative = np.nan_to_num(np.exp(mu) * multiple, posinf=1e300, neginf=-1e300)
-    return LN3(mu, sigma, _origin(lower) + relative)
+    return LN3(mu, sigma, origin_of(lower) + relative)
 
 
 def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -> Guesses:
     """One threshold is fitted to y over its index, which is the least-squares fit of log(y)."""
-    origin, weight = _origin(rows.lower), rows.weight
+    origin, weight = origin_of(rows.lower), rows.weight
     y = rows.typical - origin
     if weighted_median(y, weight) <= 0:
         raise InputError(
