@@ -62,7 +62,17 @@ def brms(folder: Path, formula: str, family: str, rscript: str, seed: int, cap: 
 
 
 def bambi(folder: Path, formula: str, family: str, python: str, seed: int, cap: float | None):
-    command = [python, HERE / "bambi_fit.py", folder, formula, family, str(seed), str(cap or 0)]
+    # Without -P, the benchmarks beside the script would hide packages such as coverage.
+    command = [
+        python,
+        "-P",
+        HERE / "bambi_fit.py",
+        folder,
+        formula,
+        family,
+        str(seed),
+        str(cap or 0),
+    ]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode == -signal.SIGALRM:
         return None
