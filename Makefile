@@ -53,17 +53,18 @@ $(OLDEST)/bin/cmdstan/makefile:
 oldest-cmdstan: $(DEV) $(OLDEST)/bin/cmdstan/makefile
 	CMDSTAN="$(CURDIR)/$(OLDEST)/bin/cmdstan" $(PYTHON) -m pytest -q $(TESTS)
 
-# The peers live under output/, outside the package's dependencies. brms needs micromamba.
+# The peers live under output/, outside the package's dependencies. They need micromamba.
 PEERS := output/peers
 
 $(PEERS)/r/bin/Rscript:
-	micromamba create --quiet --yes --prefix "$(CURDIR)/$(PEERS)/r" -c conda-forge r-brms r-jsonlite
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(PEERS)/r" -c conda-forge r-brms r-glmmtmb r-jsonlite
 
 $(PEERS)/bambi/bin/python:
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$(PEERS)/bambi" -c conda-forge python=3.12 pip
 	$@ -m pip install --quiet bambi nutpie
 
 bench: $(DEV) $(PEERS)/r/bin/Rscript $(PEERS)/bambi/bin/python
+	$(PYTHON) -m benchmarks.point_estimates --seed $(SEED) --rscript $(PEERS)/r/bin/Rscript
 	$(PYTHON) -m benchmarks.peers --seed $(SEED) $(ARGS) \
 		--rscript $(PEERS)/r/bin/Rscript --python $(PEERS)/bambi/bin/python
 
@@ -75,6 +76,7 @@ timings: $(DEV) setup
 
 calibration: $(DEV)
 	$(PYTHON) -m benchmarks.calibration $(ARGS)
+	$(PYTHON) -m benchmarks.surrogates --seed $(SEED)
 
 methods: $(DEV)
 	$(PYTHON) -m benchmarks.methods $(ARGS)

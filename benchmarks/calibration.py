@@ -75,10 +75,15 @@ class Study:
     smooth: bool = False
     lags: int = 0
     pooled: bool = False
+    # With these, the table is large enough for a surrogate.
+    rows: int = 0
+    levels: int = GROUPS
+    rounded: bool = False
 
     def __str__(self) -> str:
         terms = {"groups": self.grouped, "smooth": self.smooth, "series": self.lags}
-        terms["pooled thresholds"] = self.pooled
+        terms |= {"pooled thresholds": self.pooled, "rounded": self.rounded}
+        terms |= {f"{self.rows} rows": self.rows, f"{self.levels} levels": self.levels != GROUPS}
         return ", ".join([self.family, *(name for name in terms if terms[name]), self.method])
 
 
@@ -95,6 +100,10 @@ STUDIES = [
     Study("truncated_normal", True, lags=1),
     Study("zero_inflated_beta", lags=1),
     Study("ln3", True, pooled=True),
+    *(Study(family, rows=200) for family in ("beta_rectangular", "truncated_normal", "ln3")),
+    Study("beta", True, rows=200),
+    Study("beta", True, rows=200, levels=30, rounded=True),
+    *(Study(family, True, rows=200, levels=60) for family in ("ordered_beta", "truncated_normal")),
 ]
 
 
@@ -113,7 +122,7 @@ def _law(study: Study, value: dict, data: pd.DataFrame):
         return law(**own)
     first = _first(study)
     eta = value[f"{first}_coef[Intercept]"] + value[f"{first}_coef[x]"] * data.x.to_numpy()
-    for g in range(GROUPS * study.grouped):
+    for g in range(study.levels * study.grouped):
         eta = eta + value[f"{first}_g_effect[{g}, Intercept]"] * (data.g == g).to_numpy()
     for j in range(WEIGHTS * study.smooth):
         eta = eta + value[f"mu_basis[s(x)[{j + 1}]]"] * data[f"basis{j}"].to_numpy()
@@ -172,12 +181,12 @@ def ranks(study: Study, seed: int) -> dict[str, int]:
         )
     if "tau" in truth:
         truth["sigma"] = truth.pop("tau") ** -0.5
-    for g in range(GROUPS * study.grouped):
+    for g in range(study.levels * study.grouped):
         truth[f"{first}_g_effect[{g}, Intercept]"] = rng.normal(
             0, truth[f"{first}_g_sd[Intercept]"]
         )
-    rows = SIZES[seed % 2]
-    data = pd.DataFrame({"x": rng.normal(0.5, 1, rows), "g": np.arange(rows) % GROUPS})
+    rows = study.rows or SIZES[seed % 2]
+    data = pd.DataFrame({"x": rng.normal(0.5, 1, rows), "g": np.arange(rows) % study.levels})
     if study.smooth:
         scope = Scope(data, {}, np.ones(rows))
         (curve,) = smooth_designs(parse_formula(formulas[0]).smooths[0], scope, None)
@@ -191,13 +200,16 @@ def ranks(study: Study, seed: int) -> dict[str, int]:
         paths = np.array([scores(ar, rows, rng) for _ in range(GROUPS)])
         data["y"] = _law(study, truth, data).ppf(stats.norm.cdf(paths[data.g, data.t]))
     options = {"family": study.family, "bounds": bounds, "priors": priors, "method": study.method}
+    if study.rounded:
+        data["y"], options["resolution"] = data.y.round(), 1
     idata = pb.fit(formulas, data, draws=250, chains=2, seed=seed, progress=False, **options)
     labels, draws = labelled_draws(idata.posterior)
     thinned = dict(zip(labels, draws.reshape(len(labels), -1)[:, ::5][:, :KEPT, None], strict=True))
     found = {label: int((thinned[label] < value).sum()) for label, value in truth.items()}
+    y, laws_of = data.y.to_numpy(), [_law(study, value, data) for value in (thinned, truth)]
     fits = [
-        _law(study, value, data).logpdf(data.y.to_numpy()).sum(axis=-1)
-        for value in (thinned, truth)
+        (law.log_interval(y - 0.5, y + 0.5) if study.rounded else law.logpdf(y)).sum(axis=-1)
+        for law in laws_of
     ]
     return found | {"log-likelihood": int((fits[0] < fits[1]).sum())}
 

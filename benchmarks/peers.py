@@ -22,9 +22,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from benchmarks.timing import SLOPES, Timed, simulate, time_cmdstan, time_pybstan
+from benchmarks.timing import Timed, simulate, time_cmdstan, time_pybstan
 from pybstan.stan.cache import executable
 from pybstan.stan.process import cores
+from tests.mixed_models import SLOPES
 
 HERE = Path(__file__).parent
 CONVERGED_ESS = 50

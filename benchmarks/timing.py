@@ -15,8 +15,7 @@ import pybstan as pb
 from pybstan.model.posterior import labelled_draws
 from pybstan.stan.process import cores
 from tests.cases import CASES
-
-SLOPES = {"x1": 0.8, "x2": -0.5, "x3": 0.3, "x4": 0.1, "x5": 0.0}
+from tests.mixed_models import SLOPES
 
 
 def simulate(family: str, rows: int, groups: int, seed: int, slopes: dict = SLOPES):

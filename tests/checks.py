@@ -104,3 +104,23 @@ def assert_moments(draws, mean, sd, ess):
     kurtosis = np.mean((draws - draws.mean()) ** 4) / draws.var() ** 2
     assert abs(draws.mean() - mean) < 4 * sd / np.sqrt(ess)
     assert abs(draws.std() / sd - 1) < 4 * np.sqrt((kurtosis - 1) / ess) / 2
+
+
+def gaps_in_errors(first, second):
+    """Per label, in Monte Carlo errors: of the means, mean deviations and each tail's 2.5%."""
+    labels, a = labelled_draws(first.posterior)
+    b = labelled_draws(second.posterior)[1]
+    both = np.concatenate([a, b], axis=2)
+    low, middle, high = np.quantile(both, [0.025, 0.5, 0.975], axis=(1, 2), keepdims=True)
+    functions = {
+        "mean": lambda x: (x - middle) / (high - low),
+        "spread": lambda x: np.abs(x - middle) / (high - low),
+        "lower": lambda x: 1.0 * (x < low),
+        "upper": lambda x: 1.0 * (x > high),
+    }
+    gaps = {}
+    for name, function in functions.items():
+        one, other = function(a), function(b)
+        errors = [array_stats.mcse(x, method="mean") for x in (one, other)]
+        gaps[name] = (one.mean(axis=(1, 2)) - other.mean(axis=(1, 2))) / np.hypot(*errors)
+    return pd.DataFrame(gaps, labels)

@@ -1,5 +1,6 @@
 """The data of the engine's Stan programs, as a pure function of the map from z to the model."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from pybstan.arrays import Array, StanData
 from pybstan.engine.frame import Frame, frame_data, frame_of
-from pybstan.engine.group_curvature import group_curvatures, group_data
+from pybstan.engine.group_curvature import GroupCurvature, group_curvatures, group_data
 from pybstan.engine.layout import Layout
 from pybstan.engine.priors import prior_data
 from pybstan.engine.ranges import Ranges, ranges_of
@@ -15,6 +16,31 @@ from pybstan.engine.rows import row_data
 from pybstan.engine.series import Innovation
 from pybstan.engine.sites import site_data
 from pybstan.engine.widening import innovation_of, widening_of
+
+_NO_SURROGATE: StanData = {
+    **dict.fromkeys(("n_inputs", "n_warped", "n_core", "n_rest", "n_monomials"), 0),
+    **dict.fromkeys(("reach", "edge", "surrogate_level"), 0),
+    **dict.fromkeys(("input", "input_centre", "warp_sign", "events", "rotation"), np.empty(0)),
+    **dict.fromkeys(("form", "rest_slope", "scaling", "curvature"), np.empty(0)),
+}
+RATES = np.array([-0.7, -0.35, 0, 0.35, 0.7])
+
+
+@dataclass(frozen=True)
+class Bend:
+    """The arguments of Stan's `straighten`, with a share for each of `RATES`."""
+
+    coordinates: Array
+    levels: Array
+    shares: Array
+
+    def data(self) -> StanData:
+        sizes: StanData = {"n_bent": len(self.levels), "n_rates": len(RATES), "bent_rate": RATES}
+        own = {"bent_level": self.levels, "bent_share": self.shares}
+        return {"bent_coordinate": self.coordinates + 1, **sizes, **own}
+
+
+_UNBENT = Bend(np.empty(0, int), np.empty(0), np.empty(0))
 
 
 @dataclass(frozen=True)
@@ -25,9 +51,12 @@ class Placement:
     ranges: Ranges
     innovation: Innovation
     frame: Frame
+    curvatures: tuple[GroupCurvature, ...]
     groups: StanData
     shift: Array
     basis: Array
+    # NUTS adds this last, so `u_of_draw` need not undo it.
+    bend: Bend = _UNBENT
 
     @classmethod
     def at(cls, layout: Layout, values: Array | None = None) -> Self:
@@ -38,13 +67,26 @@ class Placement:
         ranges = ranges_of(layout, values, widening_of(layout, values, curvatures))
         groups = group_data(layout, curvatures) | site_data(layout, values, curvatures)
         innovation = innovation_of(layout).at_rest(values)
-        return cls(
-            layout, ranges, innovation, frame, groups, np.zeros(layout.size), np.empty((0, 0))
+        shift, basis = np.zeros(layout.size), np.empty((0, 0))
+        return cls(layout, ranges, innovation, frame, tuple(curvatures), groups, shift, basis)
+
+    def without(self, terms: Collection[int]) -> Self:
+        """For the posterior with some group terms' effects integrated out. It is not whitened."""
+        layout, kept = self.layout.without_effects(terms)
+        curvatures = tuple(
+            one.among(kept, slice(0 if number in terms else None))
+            for number, one in enumerate(self.curvatures)
         )
+        groups = self.groups | group_data(layout, curvatures)
+        moved = replace(self, layout=layout, curvatures=curvatures, groups=groups)
+        return moved.whitened(self.shift[kept], np.empty((0, 0)))
 
     def whitened(self, shift: Array, basis: Array) -> Self:
         """`basis` mixes the first part of z, and leaves the rest as it is."""
         return replace(self, shift=shift, basis=basis)
+
+    def centred(self, z: Array) -> Self:
+        return self.whitened(self.u_of_z(z), self.basis)
 
     def u_of_z(self, z: Array) -> Array:
         mixed = len(self.basis)
@@ -69,12 +111,12 @@ class Placement:
     def data(self) -> StanData:
         """The part of the data that changes during a fit.
 
-        It has no surrogate and no scoring, and holds any latent scores at their medians.
+        It asks for the posterior with no scoring, and holds any latent scores at their medians.
         """
         whitening: StanData = {"shift": self.shift, "basis": self.basis}
         whitening |= {"n_whitened": len(self.basis), "scored": 0, "n_latent": 0}
-        whitening |= {"n_monomials": 0, "surrogate": np.empty(0), "reach": 0}
-        moves = self.innovation.data() | frame_data(self.frame)
+        whitening |= {"likelihood_only": 0, "n_points": 0, "point_flat": np.empty(0)}
+        moves = self.bend.data() | self.innovation.data() | frame_data(self.frame)
         return whitening | self.ranges.data() | self.groups | moves
 
 
@@ -85,4 +127,5 @@ def engine_data(
     layout = placement.layout
     sizes = {"n_globals": len(layout.coordinates), "n_coordinates": layout.size}
     sizes["n_values"] = layout.size + layout.factor_size
-    return row_data(layout, rows, memberships) | sizes | prior_data(layout) | placement.data()
+    fixed = row_data(layout, rows, memberships) | sizes | prior_data(layout) | _NO_SURROGATE
+    return fixed | placement.data()

@@ -4,7 +4,7 @@ See ``groups.stan``. Nothing here can change the posterior, only the speed.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,12 @@ class GroupCurvature:
     mimicked: list[Array]
     typical_information: float
 
+    def among(self, kept: Array, levels: slice) -> "GroupCurvature":
+        """Coupled to some of the coordinates only, with all its levels or none."""
+        columns = np.r_[np.flatnonzero(kept), len(kept) : self.coupling.shape[1]]
+        information, coupling = self.information[levels], self.coupling[levels][:, columns]
+        return replace(self, information=information, score=self.score[levels], coupling=coupling)
+
 
 def group_curvatures(layout: Layout, frame: Frame, values: Array) -> list[GroupCurvature]:
     """Every term's Gaussian around the values at which the frame is at rest."""
@@ -57,7 +63,7 @@ def group_data(layout: Layout, curvatures: Sequence[GroupCurvature]) -> StanData
     terms, first_information, first_factor = [], 1, 1
     for group, curvature in zip(layout.groups, curvatures, strict=True):
         terms.append(
-            {"levels": group.data.levels, "effects": group.width}
+            {"levels": len(group.start), "effects": group.width}
             | {"first_sd": group.sds.start + 1, "first_effect": group.effects.start + 1}
             | {"first_information": first_information, "first_factor": first_factor}
             | {"correlated": group.correlated}

@@ -1,7 +1,9 @@
 """The layout of a definition's coordinates: coefficients, then group sds, then group effects."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -113,6 +115,14 @@ class Layout:
         effects = (group.start.ravel(order="F") for group in self.groups)
         return np.concatenate([[c.start for c in self.coordinates], *effects])
 
+    def without_effects(self, terms: Collection[int]) -> tuple["Layout", Array]:
+        """The layout in which some group terms have no levels, and which coordinates it keeps."""
+        kept, groups = np.ones(self.size, bool), list(self.groups)
+        for number in terms:
+            kept[groups[number].effects] = False
+            groups[number] = replace(groups[number], start=groups[number].start[:0])
+        return replace(self, groups=_in_turn(groups, len(self.coordinates))), kept
+
 
 def lay_out(definition: Definition, rough: RoughFit | None = None) -> Layout:
     """Give every term its coordinates, started from the definition's rough fit or another."""
@@ -168,10 +178,14 @@ def lay_out(definition: Definition, rough: RoughFit | None = None) -> Layout:
         coordinates += own
         place = slice(first, len(coordinates))
         blocks[name] = Block(term, model.designs.get(name), basis, link, guess, place)
-    end = len(coordinates)
-    for j, group in enumerate(groups):
-        groups[j] = replace(group, effects=slice(end, end := end + group.start.size))
-    return Layout(definition, rough, _in_order(coordinates), blocks, tuple(groups), lags)
+    placed = _in_turn(groups, len(coordinates))
+    return Layout(definition, rough, _in_order(coordinates), blocks, placed, lags)
+
+
+def _in_turn(groups: list[GroupBlock], end: int) -> tuple[GroupBlock, ...]:
+    """With each term's effects after those of the one before."""
+    ends = pairwise(accumulate((group.start.size for group in groups), initial=end))
+    return tuple(replace(g, effects=slice(*own)) for g, own in zip(groups, ends, strict=True))
 
 
 def _in_order(coordinates: list[Coordinate]) -> tuple[Coordinate, ...]:

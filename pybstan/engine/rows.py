@@ -38,6 +38,9 @@ def row_data(
         if kind in (Kind.AT_LOWER, Kind.AT_UPPER):
             columns = dict.fromkeys(columns, np.zeros(len(own)))
         if memberships is not None:
+            columns.setdefault(
+                "nodes", np.zeros((len(own), code("y", "memberships") - code("y", "nodes")))
+            )
             columns["memberships"] = memberships[own]
         first, columns, total = _merged(model, own, columns, family.averaged * (kind == Kind.EXACT))
         cuts = np.linspace(0, len(first), -(-len(first) // SHARD_ROWS) + 1).astype(int)
@@ -49,7 +52,8 @@ def row_data(
         features.append(matrix("y", **columns))
         weights.append(total)
     series, of_cut = series_data(model, rows)
-    rows, y = np.concatenate(kept), np.vstack(features)
+    rows, width = np.concatenate(kept), max(one.shape[1] for one in features)
+    y = np.vstack([np.pad(one, ((0, 0), (0, width - one.shape[1]))) for one in features])
     predictors = _predictors(layout, np.r_[rows, site_rows(layout), of_cut])
     return {
         **predictors,
@@ -62,6 +66,14 @@ def row_data(
         "shard": stacked("shard", shards),
         "threaded": int(len(rows) > 2 * SHARD_ROWS),
     }
+
+
+def gradient_cost(layout: Layout, data: StanData) -> float:
+    """Roughly that of the rows, in exact rows of a beta. No clock decides anything in a fit."""
+    shards = np.reshape(data["shard"], (-1, code("shard", "last_row")))
+    kind, first, last = (shards[:, code("shard", x) - 1] for x in ("kind", "first_row", "last_row"))
+    rows = (last + 1 - first) @ np.where(kind == code("kind", "interval"), 5, 1)
+    return float(layout.model.family.row_cost * rows + 20 * data["n_cuts"])
 
 
 def _merged(

@@ -136,6 +136,8 @@ class Family:
     # column "variance" then takes that of the first.
     averaged: tuple[str, ...] = ()
     noise: Noise | None = None
+    # The time of a row's gradient, relative to a beta's.
+    row_cost: float = 1.0
     # False where the log-likelihood has kinks.
     smooth: bool = True
     # Whether the likelihood can set rows aside, so that outliers give it several modes.

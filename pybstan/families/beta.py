@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, log_expit, logit
 
 from pybstan.arrays import Array, weighted_sd
 from pybstan.distributions import Beta
@@ -19,6 +19,8 @@ from pybstan.families.guesses import (
     positive_guess,
 )
 from pybstan.families.links import Link
+
+_NODES = np.polynomial.legendre.leggauss(6)[0]
 
 
 def features(
@@ -39,7 +41,11 @@ def features(
         low, high = (
             np.subtract(*logs(end.clip(rows.lower, rows.upper))) for end in (rows.low, rows.high)
         )
-        return {"logit_low": low, "logit_high": high, "masses": held}
+        columns = {"logit_low": low, "logit_high": high, "masses": held}
+        if (closed := np.isfinite(low) & np.isfinite(high)).any():
+            ends = np.where(closed, [low, high], 0)[..., None]
+            columns["nodes"] = log_expit(ends.mean(axis=0) + (ends[1] - ends[0]) / 2 * _NODES)
+        return columns
     log_share, log_rest = logs(rows.y)
     return {"log_share": log_share, "log_rest": log_rest, "log_width": log_width}
 

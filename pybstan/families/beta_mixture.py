@@ -75,6 +75,7 @@ def beta_mixture(components: int) -> Family:
         bounds="range",
         on_bounds=("nothing", "nothing"),
         features=beta.features,
+        row_cost=1.3 * components,
         guess=guess,
         robust=True,
         components=tuple(f"component{k}" for k in range(1, components + 1)),

@@ -34,6 +34,7 @@ TRUNCATED_T = replace(
     distribution=TruncatedT,
     guess=guess,
     averaged=(),
+    row_cost=8,
     robust=True,
     unbounded_mean=True,
 )

@@ -3,8 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from pybstan.engine.target import Target
 from pybstan.methods.base import Request, Result
 from pybstan.results.convergence import Verdict
+
+SMALL, PATIENCE = 1500, 120_000
+"""A small model's cost of a gradient, and its budget a draw: about 45 s in all on two cores."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,9 @@ class Plan:
     full: bool = False
     thin: int = 1
 
+    def iterations(self, draws: int) -> int:
+        return self.warmup + draws * self.thin
+
 
 SMALL_STEPS, VERY_SMALL_STEPS = Plan("small steps", 200, 0.99), Plan("very small steps", 200, 0.999)
 
@@ -28,8 +35,9 @@ class Attempt:
     verdict: Verdict
 
     @property
-    def diverged(self) -> bool:
-        return bool(self.result.groups["sample_stats"]["diverging"].any())
+    def diverged(self) -> float:
+        """The share of transitions that did."""
+        return float(self.result.groups["sample_stats"]["diverging"].mean())
 
     @property
     def steps(self) -> float:
@@ -46,17 +54,42 @@ def best_of(attempts: Sequence[Attempt]) -> Attempt:
     return min(reversed(attempts), key=lambda one: (len(one.verdict.problems), -one.verdict.ess))
 
 
-def plans(request: Request, roughness: float, failed: Sequence[Attempt]) -> Iterator[Plan]:
-    """Ever more careful plans. The caller adds each attempt to `failed` before it asks for more.
+def plans(
+    request: Request, roughness: float, target: Target, failed: Sequence[Attempt]
+) -> Iterator[Plan]:
+    """Ever more careful plans. The caller adds each attempt to `failed` before it asks for more."""
+    for plan in _in_order(request, roughness, target.layout.size, failed):
+        if failed and _hopeless(plan, target, failed, request.draws):
+            return
+        yield plan
 
-    The limits on steps keep a hopeless fit from taking hours.
+
+def _hopeless(plan: Plan, target: Target, failed: Sequence[Attempt], draws: int) -> bool:
+    """Whether the chains are far from sound, and one more run would take a small model too long.
+
+    A surrogate then gives way to the rows, once its step size has been tuned.
     """
+    last = failed[-1]
+    if last.efficiency > 0.05 and last.diverged < 0.03:
+        return False
+    if target.on_surrogate:
+        return last.plan.delta is not None
+    steps = sum(one.steps * one.plan.iterations(draws) for one in failed)
+    steps += 2.5 * last.steps * plan.iterations(draws)
+    cost = 40 + 2 * target.layout.size + target.cost
+    return target.cost < SMALL and steps * cost > PATIENCE * max(draws, 1000)
+
+
+def _in_order(
+    request: Request, roughness: float, size: int, failed: Sequence[Attempt]
+) -> Iterator[Plan]:
+    """The limits on steps keep a hopeless fit from taking hours."""
     warmup, delta = request.options["warmup"], request.options["adapt_delta"]
     if warmup is not None or delta is not None:
         warmup = 1000 if warmup is None else warmup
         yield Plan("full adaptation", warmup, delta or 0.8, full=warmup >= 150)
         return
-    if roughness < 0.35 * request.layout.size**0.25:
+    if roughness < 0.35 * size**0.25:
         yield Plan("fixed step size", 15)
     yield Plan("tuned step size", 100, 0.8 if roughness < 1 else 0.9)
     if failed[-1].diverged and failed[-1].efficiency > 0.1 and failed[-1].steps <= 50:

@@ -1,6 +1,6 @@
 """Whether the computation can be trusted, as plain sentences that say what to do."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,9 +67,15 @@ class Verdict:
     checks: dict[str, float]
 
 
-def assess(model: Model, groups: Mapping[str, xr.Dataset], details: Mapping[str, Any]) -> Verdict:
+def assess(
+    model: Model,
+    groups: Mapping[str, xr.Dataset],
+    details: Mapping[str, Any],
+    mixed: Sequence[str] = (),
+) -> Verdict:
+    """The variables in `mixed` are known to mix as well as the others."""
     posterior, stats = groups["posterior"], groups["sample_stats"]
-    table = mixing_table(posterior, details)
+    table = mixing_table(posterior.drop_vars(mixed), details)
     if "ess" in details:  # Resampled draws are no Markov chains, which could disagree.
         table["r_hat"] = np.nan
     draws = posterior.sizes["draw"]

@@ -9,7 +9,7 @@ from scipy import signal
 from scipy.special import expit
 
 import pybstan as pb
-from pybstan.methods import nuts
+from pybstan.methods import chains
 from tests.cases import CASES, beta
 
 NORMAL = {"family": "truncated_normal", "bounds": (None, None)}
@@ -146,7 +146,7 @@ def test_advice_on_a_pile_leaves_out_what_the_model_has(quick_fit):
 def test_a_long_run_advises_laplace_only_where_that_would_pass(monkeypatch, quick_fit):
     said = []
     monkeypatch.setattr(
-        nuts, "_follower", lambda *given: said.append(nuts.long_fit(99, 1, given[-1]))
+        chains, "_follower", lambda *given: said.append(chains.long_fit(99, 1, given[-1]))
     )
     data = CASES["beta"].simulate(900, 1, group_sd=0.3, groups=600)
     for formula, suits in (("y ~ x", True), ("y ~ x + (1 | g)", False)):

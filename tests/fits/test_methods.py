@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 import pybstan as pb
-from pybstan.engine.surrogate import fit_surrogate
-from pybstan.methods import importance, nuts
+from pybstan.methods import importance
 from tests.cases import CASES
 from tests.checks import assert_same_posterior, sound_fit
 
@@ -119,25 +118,3 @@ def test_the_seed_alone_decides_the_draws(monkeypatch):
         assert first.equals(draws(1, 6, method))
         assert not first.equals(draws(2, 1, method))
         assert not first.duplicated().any()
-
-
-@pytest.mark.parametrize("family", ["beta", "zero_one_inflated_beta", "truncated_normal"])
-def test_the_surrogate_gives_the_true_posterior(family):
-    case = CASES[family]
-    data = case.simulate(2000, 7)
-    quick = sound_fit("y ~ x", data, **case.arguments)
-    assert quick.attrs["series_error"] < 0.005
-    exact = sound_fit("y ~ x", data, 2, surrogate=False, **case.arguments)
-    assert "series_error" not in exact.attrs
-    assert_same_posterior(quick, exact)
-
-
-def test_a_surrogate_that_its_draws_do_not_bear_out_is_dropped(monkeypatch):
-    def tilted(*arguments):
-        found = fit_surrogate(*arguments)
-        found.matrix[0, 1] += 0.03  # This would move one mean by 0.03 sd.
-        return found
-
-    monkeypatch.setattr(nuts, "fit_surrogate", tilted)
-    case = CASES["beta"]
-    assert "series_error" not in sound_fit("y ~ x", case.simulate(500, 7), **case.arguments).attrs

@@ -18,26 +18,36 @@ BETA = CASES["beta"]
     ("diverged", "efficiency", "steps", "expected"),
     [
         (
-            True,
+            0.01,
             0.3,
             15,
             ["small steps", "very small steps", "full adaptation", "full adaptation, small steps"],
         ),
-        (False, 0.06, 15, ["full adaptation", "tuned step size, thinned"]),
-        (False, 0.002, 15, ["full adaptation"]),
-        (True, 0.3, 500, ["full adaptation"]),
+        (0, 0.06, 15, ["full adaptation", "tuned step size, thinned"]),
+        (0, 0.002, 15, ["full adaptation"]),
+        (0.01, 0.3, 500, ["full adaptation"]),
+        (0.2, 0.3, 500, []),
+        (0, 0.002, 500, []),
     ],
 )
 def test_the_plans_follow_the_symptoms(diverged, efficiency, steps, expected):
-    request = SimpleNamespace(
-        options={"warmup": None, "adapt_delta": None}, layout=SimpleNamespace(size=3)
-    )
+    assert tried(diverged, efficiency, steps) == ["tuned step size", *expected]
+
+
+def test_a_large_model_is_retried_however_long_it_takes_and_a_surrogate_is_not():
+    assert tried(0.2, 0.002, 500, cost=20_000) == ["tuned step size", "full adaptation"]
+    assert tried(0.2, 0.002, 7, cost=20_000, on_surrogate=True) == ["tuned step size"]
+
+
+def tried(diverged, efficiency, steps, cost=100, on_surrogate=False):
+    request = SimpleNamespace(options={"warmup": None, "adapt_delta": None}, draws=1000)
+    target = SimpleNamespace(layout=SimpleNamespace(size=3), cost=cost, on_surrogate=on_surrogate)
     failed = []
-    for plan in retry_plans.plans(request, np.inf, failed):
+    for plan in retry_plans.plans(request, np.inf, target, failed):
         failed.append(
             SimpleNamespace(plan=plan, diverged=diverged, efficiency=efficiency, steps=steps)
         )
-    assert [attempt.plan.name for attempt in failed] == ["tuned step size", *expected]
+    return [attempt.plan.name for attempt in failed]
 
 
 def test_thinning_keeps_the_posterior_and_every_divergence(monkeypatch):

@@ -26,17 +26,25 @@ vector log_beta_function(vector a, vector b, vector phi) {
   return lgamma(a) + lgamma(b) - broadcast(whole, size(a));
 }
 
-/** log P(low < logit(Y) < high). */
-real log_beta_interval(real a, real b, real log_beta, data real low, data real high) {
-  real phi = a + b;
-  if (!is_inf(low) && !is_inf(high)) {
-    // On the logit scale the density is smooth, so a narrow interval needs six Gauss nodes.
-    real slope = a - phi * inv_logit((low + high) / 2);
-    real bend = phi * fmin(0.25, exp(-(low > 0 ? low : high < 0 ? -high : 0)));
-    if ((high - low) * (abs(slope) + sqrt(bend) + 1) < 2.5) {
-      return gauss_beta(a, b, (low + high) / 2, (high - low) / 2) - log_beta;
-    }
+/** log P(low < logit(Y) < high), for row i of y. */
+real log_beta_interval(real a, real b, real log_beta, data matrix y, int i) {
+  if (is_inf(y[i, Y_LOGIT_LOW()]) || is_inf(y[i, Y_LOGIT_HIGH()])
+      || !narrow(a, b, y[i, Y_LOGIT_LOW()], y[i, Y_LOGIT_HIGH()])) {
+    return log_beta_by_tails(a, b, log_beta, y[i, Y_LOGIT_LOW()], y[i, Y_LOGIT_HIGH()]);
   }
+  return gauss_beta(a, b, y, i, (y[i, Y_LOGIT_LOW()] + y[i, Y_LOGIT_HIGH()]) / 2,
+                    (y[i, Y_LOGIT_HIGH()] - y[i, Y_LOGIT_LOW()]) / 2) - log_beta;
+}
+
+/** On the logit scale the density is smooth, so a narrow interval needs just six Gauss nodes. */
+int narrow(real a, real b, data real low, data real high) {
+  real phi = a + b;
+  real slope = a - phi * inv_logit((low + high) / 2);
+  real bend = phi * fmin(0.25, exp(-(low > 0 ? low : high < 0 ? -high : 0)));
+  return (high - low) * (abs(slope) + sqrt(bend) + 1) < 2.5;
+}
+
+real log_beta_by_tails(real a, real b, real log_beta, data real low, data real high) {
   // Each end's smaller tail, on whichever side of the switch point that end lies.
   real switch_at = log((a + 1) / (b + 1));
   array[2] real tail = rep_array(negative_infinity(), 2);
@@ -54,17 +62,26 @@ real log_beta_tail(real a, real b, real log_beta, data real t, int below) {
   return log_lower_tail(b, a, inv_logit(-t), log1m_inv_logit(t), log_inv_logit(t), log_beta);
 }
 
-/** Each Gauss-Legendre node's log(share), log(1 - share) and log weight. */
-matrix gauss_nodes(data real centre, data real half) {
-  vector[3] x = [0.2386191860831969, 0.6612093864662645, 0.9324695142031521]';
-  vector[3] w = [0.4679139345726910, 0.3607615730481386, 0.1713244923791704]';
-  vector[6] t = centre + half * append_row(-x, x);
-  vector[6] log_share = log_inv_logit(t);
-  return append_col(append_col(log_share, log_share - t), log(half * append_row(w, w)));
+/** The log integral of share^a (1 - share)^b over logits, relative to the first node's term. */
+real gauss_beta(real a, real b, data matrix y, int i, data real centre, data real half) {
+  real phi = a + b;
+  real total = gauss_weight(1);
+  for (k in 2:6) {
+    total += gauss_weight(k) * exp(phi * (y[i, Y_NODES() + k - 1] - y[i, Y_NODES()])
+                                   - b * (half * (gauss_node(k) - gauss_node(1))));
+  }
+  return a * y[i, Y_NODES()] + b * (y[i, Y_NODES()] - centre - half * gauss_node(1))
+         + log(half * total);
 }
 
-real gauss_beta(real a, real b, data real centre, data real half) {
-  return log_sum_exp(gauss_nodes(centre, half) * [a, b, 1]');
+real gauss_node(int k) {
+  if (k > 3) return -gauss_node(7 - k);
+  return k == 1 ? -0.9324695142031521 : k == 2 ? -0.6612093864662645 : -0.2386191860831969;
+}
+
+real gauss_weight(int k) {
+  if (k > 3) return gauss_weight(7 - k);
+  return k == 1 ? 0.1713244923791704 : k == 2 ? 0.3607615730481386 : 0.4679139345726910;
 }
 
 /** Each row's log density in y's units, or its interval's log probability. */
@@ -80,9 +97,7 @@ vector beta_rows(int kind, data matrix y, vector eta, int link, vector phi) {
            - (y[:, Y_LOG_SHARE()] + y[:, Y_LOG_REST()] + y[:, Y_LOG_WIDTH()]);
   }
   vector[n] each;
-  for (i in 1:n) {
-    each[i] = log_beta_interval(a[i], b[i], log_beta[i], y[i, Y_LOGIT_LOW()], y[i, Y_LOGIT_HIGH()]);
-  }
+  for (i in 1:n) each[i] = log_beta_interval(a[i], b[i], log_beta[i], y, i);
   return each;
 }
 

@@ -43,7 +43,8 @@ int Y_LOG_WIDTH() { return 3; }  // log(upper - lower)
 int Y_LOGIT_LOW() { return 1; }  // Of an interval's ends, as shares.
 int Y_LOGIT_HIGH() { return 2; }
 int Y_MASSES() { return 3; }  // 1 if the interval holds the lower mass, plus 2 if the upper.
-int Y_MEMBERSHIPS() { return 4; }  // For EM: one column a component.
+int Y_NODES() { return 4; }  // log(share) at six Gauss-Legendre nodes between the logits.
+int Y_MEMBERSHIPS() { return 10; }  // For EM: one column a component.
 int Y_SHARE() { return 1; }
 int Y_REST() { return 2; }
 int Y_LOW() { return 1; }  // A value or an interval's ends, on the family's own scale.

@@ -1,12 +1,34 @@
 // The steps from the sampler's z to the model's values. Each that is not linear returns its log
 // Jacobian too.
 
-/** Shift z, but for its latent scores, and mix its first coordinates by `basis`. */
+/** Shift z, and mix its first coordinates by `basis`. */
 vector whiten(vector z, data vector shift, data matrix basis) {
   int mixed = rows(basis);
-  vector[size(shift)] own = head(z, size(shift));
-  if (mixed == 0) return shift + own;
-  return shift + append_row(basis * head(own, mixed), tail(own, size(own) - mixed));
+  if (mixed == 0) return shift + z;
+  return shift + append_row(basis * head(z, mixed), tail(z, size(z) - mixed));
+}
+
+/**
+ * Bend some coordinates, so that a skewed or heavy-tailed posterior is close to normal in them:
+ * x becomes level + sum_k share_k * (exp(rate_k x) - 1) / rate_k, where a rate of 0 gives x itself.
+ */
+tuple(vector, real) straighten(vector u, array[] int coordinate, data vector level,
+                               data matrix share, data vector rate) {
+  vector[size(u)] bent = u;
+  real log_jacobian = 0;
+  for (i in 1:size(coordinate)) {
+    real x = u[coordinate[i]];
+    real total = level[i], slope = 0;
+    for (k in 1:size(rate)) {
+      if (share[i, k] == 0) continue;
+      real growth = expm1(rate[k] * x);
+      total += share[i, k] * (rate[k] == 0 ? x : growth / rate[k]);
+      slope += share[i, k] * (1 + growth);
+    }
+    bent[coordinate[i]] = total;
+    log_jacobian += log(slope);
+  }
+  return (bent, log_jacobian);
 }
 
 /** The noise variance and the groups' variances, each relative to its starting value. */

@@ -108,6 +108,12 @@ tuple(vector, real) place_groups(vector globals, vector u, vector variances, vec
     int q = term[t, TERM_EFFECTS()];
     int count = term[t, TERM_LEVELS()] * q;
     int first = term[t, TERM_FIRST_EFFECT()];
+    matrix[q, q] factor
+      = covariance_factor(globals, term[t, TERM_FIRST_SD()], q, term[t, TERM_CORRELATED()]);
+    for (k in 0:(q * q - 1)) {
+      value[size(u) + term[t, TERM_FIRST_FACTOR()] + k] = factor[k %/% q + 1, k % q + 1];
+    }
+    if (count == 0) continue;  // A surrogate has integrated these effects out.
     real gain = exp(term[t, TERM_FRAMED()] * log_gain);
     vector[count] score;
     for (i in 1:count) {
@@ -117,17 +123,12 @@ tuple(vector, real) place_groups(vector globals, vector u, vector variances, vec
     }
     real noise = sharpness[t, 1];
     for (v in 1:size(variances)) noise += sharpness[t, 1 + v] * variances[v];
-    matrix[q, q] factor
-      = covariance_factor(globals, term[t, TERM_FIRST_SD()], q, term[t, TERM_CORRELATED()]);
     tuple(vector[count], real) effects
       = group_effects(segment(u, first, count), factor,
                       segment(information, term[t, TERM_FIRST_INFORMATION()], count * q), score,
                       inv(noise * square(gain)));
     value[first:(first + count - 1)] = effects.1;
     log_density += effects.2;
-    for (k in 0:(q * q - 1)) {
-      value[size(u) + term[t, TERM_FIRST_FACTOR()] + k] = factor[k %/% q + 1, k % q + 1];
-    }
   }
   return (head(value, last), log_density);
 }

@@ -41,6 +41,11 @@ data {
   int<lower=0> n_whitened, n_variances, n_drifting, n_bounded, n_lifted, n_gathered;
   vector[n_coordinates] shift;
   matrix[n_whitened, n_whitened] basis;
+  int<lower=0> n_bent, n_rates;
+  array[n_bent] int<lower=1, upper=n_globals> bent_coordinate;
+  vector[n_bent] bent_level;
+  matrix<lower=0>[n_bent, n_rates] bent_share;
+  vector[n_rates] bent_rate;
   array[n_variances] int<lower=1, upper=n_globals> variance_coordinate;
   vector[n_variances] variance_power;
   matrix[n_globals, STRETCH_FIXED() + n_variances] stretch;
@@ -78,10 +83,24 @@ data {
   array[n_other, OTHER_WIDENED()] int<lower=0> other;
   matrix[n_other, ARG_SLOPE()] other_arg;
 
-  // The surrogate of the log density, which is used where the squared length of z is under `reach`.
-  int<lower=0> n_monomials;
-  matrix[n_monomials, n_monomials] surrogate;
-  real<lower=0> reach;
+  // The surrogate of the log-likelihood. With group effects integrated out, it comes with no rows.
+  int<lower=0> n_inputs, n_warped, n_core, n_rest, n_monomials;
+  array[n_inputs] int<lower=1, upper=n_values> input;
+  vector[n_inputs] input_centre;
+  vector[n_warped] warp_sign, events;
+  matrix[n_core + n_rest, n_inputs] rotation;
+  matrix[n_monomials, n_monomials] form;
+  matrix[n_rest, n_monomials] rest_slope;
+  vector[n_core] scaling;
+  vector[n_rest] curvature;
+  real<lower=0> reach, edge;
+  real surrogate_level;
+
+  // For the log-likelihood alone, z holds the model's values. Or it numbers one of some points,
+  // which Stan reads far faster as data.
+  int<lower=0, upper=1> likelihood_only;
+  int<lower=0> n_points;
+  vector[n_points * n_coordinates] point_flat;
 
   int<lower=0, upper=1> threaded;
   int<lower=0, upper=1> scored;  // Whether each draw's log-likelihood is computed.
@@ -94,38 +113,30 @@ transformed data {
   for (side in 1:2) cut[side] = to_matrix(cut_flat[side], n_cuts, n_cut_features);
 }
 parameters {
-  vector[n_coordinates + n_latent] z;
+  vector[n_points > 0 ? 1 : n_coordinates + n_latent] z;
 }
 model {
-  if (dot_self(z) < reach) {
-    target += quartic(z, surrogate);
-  } else {
+  vector[n_coordinates] given = head(z, n_coordinates);
 #include "include/unpack.stan"
-    target += log_prior;
-    if (threaded) {
-      // Static partitions keep the sum, and so the draws, the same on any number of cores.
-      target += reduce_sum_static(shards_log_likelihood, shard, 1, coef, y, weight, X, span,
-                                  slot_coef, slot_column, link, eta_range);
-    } else {
-      target += shards_log_likelihood(shard, 1, n_shards, coef, y, weight, X, span, slot_coef,
-                                      slot_column, link, eta_range);
-    }
-#include "include/copula.stan"
-    target += log_copula;
-  }
+#include "include/likelihood.stan"
+  target += log_prior + log_lik;
 }
 generated quantities {
-  vector[n_values] draw;
+  vector[n_points > 0 ? 0 : n_values] draw;
   real draw_log_prior, draw_log_likelihood = 0;
   {
+    vector[n_coordinates] given;
+    if (n_points > 0) {
+      given = segment(point_flat, to_int(z[1]) * n_coordinates + 1, n_coordinates);
+    } else {
+      given = head(z, n_coordinates);
+    }
 #include "include/unpack.stan"
-    draw = value;
+    if (n_points == 0) draw = head(coef, n_values);
     draw_log_prior = log_prior;
     if (scored) {
-      draw_log_likelihood = shards_log_likelihood(shard, 1, n_shards, coef, y, weight, X, span,
-                                                  slot_coef, slot_column, link, eta_range);
-#include "include/copula.stan"
-      draw_log_likelihood += log_copula;
+#include "include/likelihood.stan"
+      draw_log_likelihood = log_lik;
     }
   }
 }

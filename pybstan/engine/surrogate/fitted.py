@@ -1,0 +1,81 @@
+"""A surrogate that is fitted at given points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pybstan.arrays import Array, StanData
+from pybstan.engine.layout import Layout
+from pybstan.engine.surrogate.groups import Grouping, GroupPolynomials, fit_groups
+from pybstan.engine.surrogate.inputs import Inputs
+from pybstan.engine.surrogate.lattice import draw_effects, integrated_gradients
+from pybstan.engine.surrogate.polynomial import directions_seen, fit_polynomial
+from pybstan.engine.target import Target
+
+MOST_BEYOND = 0.01
+"""The share of a group's draws that may lie far out in its lattice."""
+
+
+@dataclass(frozen=True)
+class Surrogate:
+    """Stan's data for it, and how Stan's draws become the model's values."""
+
+    data: StanData
+    # Which of the model's values Stan's draws hold.
+    sampled: Array
+    inputs: Inputs
+    groups: GroupPolynomials | None
+
+    @property
+    def drawn(self) -> tuple[str, ...]:
+        """The posterior's variables that are drawn afterwards, given the others."""
+        return self.groups.grouping.variables if self.groups else ()
+
+    def completed(self, draws: Array, rng: np.random.Generator) -> tuple[Array, Array, bool]:
+        """All the values, with any effects drawn.
+
+        Also the log ratio of those effects' prior density to that of their draw, and whether the
+        lattices were wide enough for them.
+        """
+        values = np.zeros((len(draws), len(self.sampled)))
+        values[:, self.sampled] = draws
+        if self.groups is None:
+            return values, np.zeros(len(draws)), True
+        log_ratio, beyond = draw_effects(self.groups, self.inputs.at(values), values, rng)
+        return values, log_ratio, bool(beyond.max() <= MOST_BEYOND + 3 / len(draws))
+
+
+def fit_surrogate(
+    target: Target, grouping: Grouping | None, values: Array, rng: np.random.Generator
+) -> Surrogate | None:
+    """With a grouping's effects integrated out, if one is given. None if the rows refuse."""
+    places = input_places(target.layout, grouping)
+    places = places[np.ptp(values[:, places], axis=0) > 0]
+    if not len(places) or not (inputs := Inputs.fitted(target, values, places)):
+        return None
+    values = inputs.off_the_flat(values)
+    heights, by_value = target.likelihood_gradients(values)
+    if (usable := np.isfinite(heights)).mean() < 0.9:
+        return None
+    values, heights, by_value = values[usable], heights[usable], by_value[usable]
+    x, scalars = inputs.at(values), len(inputs.sign) + int((places >= target.layout.size).sum())
+    seen = directions_seen(x[:, scalars:], by_value[:, inputs.places[scalars:]])
+    sampled, added, groups = np.ones(values.shape[1], bool), np.zeros_like(x), None
+    if grouping:
+        if not (groups := fit_groups(target, grouping, inputs, values, rng)):
+            return None
+        sampled[grouping.effects] = False
+        added, of_factor = integrated_gradients(groups, x, values, by_value, rng)
+        by_value[:, grouping.factor[2]] = of_factor
+    gradient = inputs.gradient(x, by_value) + added
+    data = fit_polynomial(x, inputs.value(x, heights), gradient, scalars, seen)
+    return Surrogate(data | inputs.data(sampled), sampled, inputs, groups)
+
+
+def input_places(layout: Layout, grouping: Grouping | None) -> Array:
+    """The coordinates, less sds and correlations. A grouping's factor replaces its effects."""
+    places = np.r_[*(block.place for block in layout.blocks.values()), layout.lags]
+    places = np.r_[places, len(layout.coordinates) : layout.size]
+    if grouping is None:
+        return np.asarray(places)
+    return np.asarray(np.r_[grouping.factor[2], places[~np.isin(places, grouping.effects)]])
