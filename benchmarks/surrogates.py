@@ -23,8 +23,8 @@ MODELS = {
     "200 small groups, U-shaped y": partial(mixed.grouped, rows=600, groups=200, sd=1, phi=3),
     "200 small groups near a bound": partial(mixed.grouped, rows=600, groups=200, sd=1, level=-3),
     "100 groups that hardly differ": partial(mixed.grouped, rows=400, groups=100, sd=0.02),
-    "correlated slopes": partial(mixed.slopes, rows=600, groups=40),
-    "groups on mu and phi": partial(mixed.grouped_precision, rows=600, groups=40),
+    "correlated slopes": partial(mixed.slopes, rows=600, groups=60),
+    "groups on mu and phi": partial(mixed.grouped_precision, rows=900, groups=60),
     "crossed groups and a smooth": partial(
         mixed.crossed, rows=600, groups=50, others=8, curve=True
     ),

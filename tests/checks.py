@@ -109,7 +109,8 @@ def assert_moments(draws, mean, sd, ess):
 def gaps_in_errors(first, second):
     """Per label, in Monte Carlo errors: of the means, mean deviations and each tail's 2.5%."""
     labels, a = labelled_draws(first.posterior)
-    b = labelled_draws(second.posterior)[1]
+    moves = np.ptp(a, axis=(1, 2)) > 0
+    labels, a, b = np.array(labels)[moves], a[moves], labelled_draws(second.posterior)[1][moves]
     both = np.concatenate([a, b], axis=2)
     low, middle, high = np.quantile(both, [0.025, 0.5, 0.975], axis=(1, 2), keepdims=True)
     functions = {

@@ -15,20 +15,33 @@ NEGLIGIBLE_RMS, NEGLIGIBLE_MOST = 0.01, 0.1
 HOPELESS_RMS = 0.45
 LEAST_KEPT, LARGEST_WEIGHT = 0.75, 15.0
 """The weights' effective sample size as a share of the draws, and a weight over their mean."""
-_CHECKED = 250
+TOO_LIGHT, NO_MASS = 2.0, 9.0
+"""In the log density: a shortfall in a tail, and the fall from the mode past which none matters."""
+_CHECKED, _FEW, _FAR = 250, 48, (-5.5, -3.7, 3.7, 5.5)
 
 
 def likely_error(
     target: Target, quick: Target, surrogate: Surrogate, rng: np.random.Generator
 ) -> float:
-    """A robust sd of the log ratios at a few draws of the Laplace fit."""
+    """A robust sd of the log ratios at a few draws of the Laplace fit.
+
+    It is infinite if, far along some axis, the posterior has mass that the surrogate lacks. No draw
+    would go there, so no weight could show it.
+    """
+    axes = np.eye(quick.layout.size)
+    z = np.vstack([rng.standard_normal((_FEW, len(axes))), 0 * axes[:1], *(r * axes for r in _FAR)])
     with quick.using(scored=1):
-        found = quick.program.generate(rng.standard_normal((48, quick.layout.size)))
-    if not (possible := np.isfinite(found.log_prior + found.log_likelihood)).any():
+        found = quick.program.generate(z)
+    sampled = found.log_prior + found.log_likelihood
+    if not (possible := np.isfinite(sampled))[: _FEW + 1].all():
         return np.inf
-    values, log_ratio, _ = surrogate.completed(found.draw[possible], rng)
+    values, log_ratio = surrogate.completed(found.draw[possible], rng)
     log_ratio += target.log_likelihood(values) - found.log_likelihood[possible]
-    return float(np.ptp(np.quantile(log_ratio.clip(-1e100), [0.16, 0.84]))) / 2
+    low, middle, high = np.quantile(log_ratio[:_FEW].clip(-1e100), [0.16, 0.5, 0.84])
+    error, height = log_ratio[_FEW:] - middle, sampled[possible][_FEW:] - sampled[_FEW]
+    if ((error > TOO_LIGHT) & (height + error > -NO_MASS)).any():
+        return np.inf
+    return float(high - low) / 2
 
 
 def reweighted(
@@ -40,9 +53,7 @@ def reweighted(
     likely: float,
 ) -> tuple[Output, float] | None:
     """The draws of the true posterior and the sd of their weights, or None if those are uneven."""
-    values, log_ratio, within = surrogate.completed(output.draw, rng)
-    if not within:
-        return None
+    values, log_ratio = surrogate.completed(output.draw, rng)
     target.progress.stage("Checking the draws against the true density")
     log_ratio = _scored(target, values, log_ratio - output.log_likelihood, output.z, likely)
     if not np.isfinite(log_ratio).reshape(chains, -1).any(axis=1).all():

@@ -1,13 +1,15 @@
 """NUTS on a surrogate gives the true posterior, or gives way to the rows."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
+import pybstan as pb
 from pybstan.engine.surrogate import candidates
-from pybstan.engine.surrogate.fitted import Surrogate
 from pybstan.stan.process import using_cores
 from pybstan.stan.program import Program
 from tests import mixed_models as mixed
@@ -19,8 +21,8 @@ MODELS = {
     "few groups": lambda rng: mixed.grouped(rng, 250, 6),
     "skewed small groups": lambda rng: mixed.grouped(rng, 250, 80, sd=1, phi=5, level=-1.5),
     "groups that hardly differ": lambda rng: mixed.grouped(rng, 200, 50, sd=0.02),
-    "slopes": lambda rng: mixed.slopes(rng, 350, 30),
-    "groups on phi too": lambda rng: mixed.grouped_precision(rng, 350, 30),
+    "slopes": lambda rng: mixed.slopes(rng, 480, 60),
+    "groups on phi too": lambda rng: mixed.grouped_precision(rng, 900, 60),
     "crossed": lambda rng: mixed.crossed(rng, 400, 30, 6),
     "wide": lambda rng: mixed.wide(rng, 300, 20),
     "one bound": lambda rng: mixed.one_bound(rng, 250),
@@ -86,11 +88,14 @@ def test_a_surrogate_that_its_draws_do_not_bear_out_is_dropped(monkeypatch, slop
     assert "series_error" not in sound_fit("y ~ x", BETA.simulate(500, 7), **BETA.arguments).attrs
 
 
-def test_effects_that_crowd_the_end_of_their_lattice_are_not_kept(monkeypatch):
-    model, completed = MODELS["skewed small groups"](np.random.default_rng(1)), Surrogate.completed
-    monkeypatch.setattr(candidates, "_joint", lambda *_: iter(()))
-    monkeypatch.setattr(Surrogate, "completed", lambda *given: (*completed(*given)[:2], False))
-    assert "series_error" not in fitted(model).attrs
+def test_the_long_tail_of_a_level_whose_one_row_may_be_an_outlier_is_kept():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"y": rng.beta(300, 300, 400), "rare": np.arange(400) < 1})
+    data.loc[100:139, "y"], data.loc[0, "y"] = rng.random(40), 0.52
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pb.DiagnosticWarning)
+        fit = pb.fit("y ~ rare", data, family="beta_rectangular", seed=1, progress=False)
+    assert "series_error" not in fit.attrs
 
 
 def test_resampling_drops_no_divergence_and_the_rows_then_decide(monkeypatch):
@@ -121,8 +126,7 @@ def test_a_constant_sd_and_a_bounded_slope_keep_their_priors():
     assert "series_error" in quick.attrs
     assert (quick.posterior["mu_g_sd"] == 0.2).all()
     assert (quick.posterior["mu_coef"].sel(mu_term="x5") > 0).all()
-    gaps = gaps_in_errors(quick, fitted(model, 2, priors=priors, surrogate=False))
-    assert gaps.drop("mu_g_sd[Intercept]").abs().max(axis=None) < 5
+    assert_agree(quick, fitted(model, 2, priors=priors, surrogate=False))
 
 
 def test_the_cut_point_of_an_untouched_bound_needs_no_retry():

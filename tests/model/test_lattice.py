@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from pybstan.engine.surrogate.groups import Grouping, GroupPolynomials
-from pybstan.engine.surrogate.lattice import draw_effects
+from pybstan.engine.surrogate.lattice import draw_effects, mass_missed
 from pybstan.engine.surrogate.monomials import horner, monomials, normal_mean, partial
 
 
@@ -31,19 +31,32 @@ def test_a_polynomial_its_derivative_and_its_normal_mean(size, degree, seed):
     assert normal_mean(coefficients) == pytest.approx(mean)
 
 
+def one_group(coefficients):
+    """Its log-likelihood has these coefficients, from the first power on."""
+    terms = {(0,) * k: (np.array([0]), np.array([[c]])) for k, c in enumerate(coefficients, 1)}
+    grouping = Grouping((0,), ("u",), np.array([[0]]), np.array([[0], [0], [1]]))
+    return GroupPolynomials(grouping, np.zeros((1, 1, 1)), np.ones((1, 1, 1)), terms)
+
+
+def test_a_likelihood_that_levels_off_under_a_wide_prior_has_mass_beyond_the_lattice():
+    u, values = np.linspace(-6.5, 6.5, 101), np.tile([0.0, 20.0], (16, 1))
+    found = []
+    for floor in (-np.inf, -8):
+        curve = np.polynomial.polynomial.polyfit(u, np.logaddexp(-(u**2) / 2, floor), 8)
+        rng = np.random.default_rng(1)
+        found.append(mass_missed(one_group(curve[1:]), values[:, :0], values, True, rng))
+    # The level part has exp(-8) * 20 = 0.7% of the mass.
+    assert found[0] < 1e-5 and 0.002 < found[1] < 0.02
+
+
 @pytest.mark.parametrize("sd", [1e-6, 0.3, 1, 30])
 def test_effects_are_drawn_from_their_skewed_conditional_with_the_density_that_is_stated(sd):
     def log_likelihood(u):
         return 0.3 * u - 0.5 * u**2 + 0.06 * u**3 - 0.01 * u**4
 
-    terms = {
-        (0,) * power: (np.array([0]), np.array([[c]]))
-        for power, c in enumerate([0.3, -0.5, 0.06, -0.01], 1)
-    }
-    grouping = Grouping((0,), ("u",), np.array([[0]]), np.array([[0], [0], [1]]))
-    groups = GroupPolynomials(grouping, np.zeros((1, 1, 1)), np.ones((1, 1, 1)), terms)
+    groups = one_group([0.3, -0.5, 0.06, -0.01])
     values = np.tile([0.0, sd], (20_000, 1))
-    log_ratio, _ = draw_effects(groups, values[:, :0], values, np.random.default_rng(1))
+    log_ratio = draw_effects(groups, values[:, :0], values, np.random.default_rng(1))
     grid = np.linspace(-9, 9, 20_001) * min(sd, 1)
     mass = np.cumsum(np.exp(log_likelihood(grid)) * stats.norm.pdf(grid, 0, sd))
     assert stats.kstest(values[:, 0], lambda u: np.interp(u, grid, mass / mass[-1])).pvalue > 1e-3

@@ -16,7 +16,7 @@ from pybstan.model.copula import latent_rows
 
 LEAST_COST, MOST_INPUTS = 150, 600
 MANY_GROUPS, FEW_GROUPS = 25, 10
-"""From the first number, integrating out is tried first. Under the second, it is not tried."""
+"""From the first, per effect, integrating out is tried first. Under the second, it is not."""
 SPREAD = 1.2
 """Of the points, in posterior sds."""
 MOST_ROUNDS, NEAR = 3, 1.5
@@ -50,7 +50,7 @@ def _choices(layout: Layout) -> list[Grouping | None]:
     width, levels = grouping.effects.shape
     if levels < FEW_GROUPS:
         return [None]
-    return [grouping, None] if levels >= MANY_GROUPS and width < 3 else [None, grouping]
+    return [grouping, None] if levels >= MANY_GROUPS * width and width < 3 else [None, grouping]
 
 
 def _joint(target: Target, z: Array, rng: np.random.Generator) -> Candidates:

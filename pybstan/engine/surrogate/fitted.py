@@ -8,12 +8,12 @@ from pybstan.arrays import Array, StanData
 from pybstan.engine.layout import Layout
 from pybstan.engine.surrogate.groups import Grouping, GroupPolynomials, fit_groups
 from pybstan.engine.surrogate.inputs import Inputs
-from pybstan.engine.surrogate.lattice import draw_effects, integrated_gradients
+from pybstan.engine.surrogate.lattice import draw_effects, integrated_gradients, mass_missed
 from pybstan.engine.surrogate.polynomial import directions_seen, fit_polynomial
 from pybstan.engine.target import Target
 
-MOST_BEYOND = 0.01
-"""The share of a group's draws that may lie far out in its lattice."""
+MOST_MISSED = 0.002
+"""The share of a group's conditional distribution that may lie beyond its lattice."""
 
 
 @dataclass(frozen=True)
@@ -31,24 +31,30 @@ class Surrogate:
         """The posterior's variables that are drawn afterwards, given the others."""
         return self.groups.grouping.variables if self.groups else ()
 
-    def completed(self, draws: Array, rng: np.random.Generator) -> tuple[Array, Array, bool]:
-        """All the values, with any effects drawn.
-
-        Also the log ratio of those effects' prior density to that of their draw, and whether the
-        lattices were wide enough for them.
-        """
+    def completed(self, draws: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """All the values, and the log of any drawn effects' prior over their proposal."""
         values = np.zeros((len(draws), len(self.sampled)))
         values[:, self.sampled] = draws
         if self.groups is None:
-            return values, np.zeros(len(draws)), True
-        log_ratio, beyond = draw_effects(self.groups, self.inputs.at(values), values, rng)
-        return values, log_ratio, bool(beyond.max() <= MOST_BEYOND + 3 / len(draws))
+            return values, np.zeros(len(draws))
+        return values, draw_effects(self.groups, self.inputs.at(values), values, rng)
 
 
 def fit_surrogate(
     target: Target, grouping: Grouping | None, values: Array, rng: np.random.Generator
 ) -> Surrogate | None:
-    """With a grouping's effects integrated out, if one is given. None if the rows refuse."""
+    """With a grouping's effects integrated out, if one is given. None where it cannot hold."""
+    try:
+        with np.errstate(all="ignore"):
+            found = _fitted(target, grouping, values, rng)
+    except np.linalg.LinAlgError:  # Some points lie so far out that their powers overflow.
+        return None
+    return found if found and all(np.isfinite(x).all() for x in found.data.values()) else None
+
+
+def _fitted(
+    target: Target, grouping: Grouping | None, values: Array, rng: np.random.Generator
+) -> Surrogate | None:
     places = input_places(target.layout, grouping)
     places = places[np.ptp(values[:, places], axis=0) > 0]
     if not len(places) or not (inputs := Inputs.fitted(target, values, places)):
@@ -63,6 +69,8 @@ def fit_surrogate(
     sampled, added, groups = np.ones(values.shape[1], bool), np.zeros_like(x), None
     if grouping:
         if not (groups := fit_groups(target, grouping, inputs, values, rng)):
+            return None
+        if not mass_missed(groups, x, values, target.layout.model.family.robust, rng) < MOST_MISSED:
             return None
         sampled[grouping.effects] = False
         added, of_factor = integrated_gradients(groups, x, values, by_value, rng)

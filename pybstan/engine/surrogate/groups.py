@@ -30,7 +30,7 @@ DEGREES = {1: (8, 4), 2: (6, 3), 3: (4, 2)}
 """By the effects in a group: the degree, and that up to which the coefficients depend on x."""
 RANGE = 6.5
 """Of e, over which the polynomial holds."""
-_WIDE, _MOST_SHAPING = 2.5, 15
+_MOST_SHAPING = 15
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,8 @@ class GroupPolynomials:
     @cached_property
     def curvature(self) -> Array:
         """The mean of minus the Hessian in e where x = 0, with no negative eigenvalue."""
-        at_zero, each = (
-            {term: own[0] for term, (_, own) in self.terms.items()},
-            range(len(self.root)),
-        )
+        at_zero = {term: own[0] for term, (_, own) in self.terms.items()}
+        each = range(len(self.root))
         hessian = [[normal_mean(partial(partial(at_zero, a), b)) for a in each] for b in each]
         strength, axes = np.linalg.eigh(-np.transpose(hessian))
         return np.asarray(np.einsum("jak,jk,jbk->abj", axes, strength.clip(0), axes, order="C"))
@@ -114,12 +112,12 @@ def fit_groups(
     columns = _columns(target.layout, grouping, inputs)
     count = 20 + 2 * sum(map(len, columns.values())) // width
     picked = np.arange(count) % len(values)
-    e = _WIDE * ndtri((rng.permuted(np.tile(np.arange(count), (width, 1)), axis=1) + 0.5) / count)
-    e, x, values = e.clip(-RANGE, RANGE), x[picked], values[picked]
+    e = ndtri((rng.permuted(np.tile(np.arange(count), (width, 1)), axis=1) + 0.5) / count)
+    e *= RANGE / np.linalg.norm(e, axis=0).max()
+    x, values = x[picked], values[picked]
     inverse = np.linalg.inv(found.root.transpose(2, 0, 1))
-    values[:, grouping.effects] = np.einsum(
-        "jab,bnj->naj", inverse, e[..., None] - found.offsets(x)
-    )
+    away = e[..., None] - found.offsets(x)
+    values[:, grouping.effects] = np.einsum("jab,bnj->naj", inverse, away)
     heights, gradients = target.likelihood_gradients(values)
     if (usable := np.isfinite(heights)).mean() < 0.9:
         return None
@@ -146,12 +144,9 @@ def _columns(layout: Layout, grouping: Grouping, inputs: Inputs) -> dict[Monomia
     if shaping.sum() > _MOST_SHAPING:
         shaping = np.isin(inputs.places, [block.place.start for block in layout.blocks.values()])
     every = ~np.isin(inputs.places, grouping.factor[2])
-    return {
-        term: np.flatnonzero(
-            np.r_[True, every if len(term) == 1 else shaping * (len(term) <= shaped)]
-        )
-        for term in monomials(len(grouping.effects), degree)[1:]
-    }
+    used = [every, *[shaping] * (shaped - 1), *[np.zeros_like(every)] * (degree - shaped)]
+    terms = monomials(len(grouping.effects), degree)[1:]
+    return {term: np.flatnonzero(np.r_[True, used[len(term) - 1]]) for term in terms}
 
 
 def _standardising(
@@ -169,9 +164,8 @@ def _standardising(
     offset = np.concatenate([np.zeros_like(lean[:, :1]), lean], axis=1)
     means = effects.swapaxes(0, 1) + x @ lean
     # Along a threshold's ridge, the predictors move with a parameter that has no formula.
-    scalars = np.column_stack(
-        [np.ones(len(x)), x[:, : len(inputs.sign) * bool(placement.frame.follows)]]
-    )
+    along_ridge = len(inputs.sign) if placement.frame.follows else 0
+    scalars = np.column_stack([np.ones(len(x)), x[:, :along_ridge]])
     explained = np.linalg.pinv(scalars) @ means
     offset[:, : scalars.shape[1]] -= explained
     left = means - scalars @ explained

@@ -19,9 +19,9 @@ from pybstan.stan.process import cores
 
 SPACING, RADIUS = 1.4, 5.7
 """In conditional sds."""
-FAR = 4.5
-"""Many draws of e past this show that the lattice or the polynomial ends too soon."""
-_BLOCK_CELLS = 2**17
+FAR = 5.3
+"""Much mass this far out shows that the lattice ends too soon."""
+_BLOCK_CELLS, _FEW = 2**17, 16
 
 
 @dataclass(frozen=True)
@@ -40,33 +40,43 @@ class _Nodes:
 
 def draw_effects(
     groups: GroupPolynomials, x: Array, values: Array, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Fill in the effects among `values`.
+) -> Array:
+    """Fill in the effects among `values`. Returns the log of their prior over their proposal."""
 
-    Returns each point's log ratio of their prior density to that of their draw, and each group's
-    share of draws past `FAR`.
-    """
-
-    def draw(part: slice, rng: np.random.Generator) -> tuple[Array, Array]:
+    def draw(part: slice, rng: np.random.Generator) -> Array:
         factor = _factors(groups, values[part])
         nodes = _nodes(groups, x[part], factor, rng)
-        total = nodes.weight.sum(axis=0)
-        left, picked = total * rng.uniform(1e-6, 1 - 1e-6, total.shape), np.zeros(total.shape, int)
+        total = nodes.weight.sum(axis=0, dtype=float)
+        left, picked = total * rng.random(total.shape), np.zeros(total.shape, int)
         for weight in nodes.weight[:-1]:
             left -= weight
             picked += left > 0
-        t, e = (np.take_along_axis(a, picked[None, None], 1)[:, 0] for a in (nodes.t, nodes.e))
+        t = np.take_along_axis(nodes.t, picked[None, None], 1)[:, 0]
         a = nodes.mean + np.einsum("abnj,bnj->anj", nodes.spread, t)
         values[part, groups.grouping.effects] = np.einsum("abn,bnj->naj", factor, a)
         share = np.take_along_axis(nodes.weight, picked[None], 0)[0] / total
         volume = np.diagonal(nodes.spread).prod(axis=-1)
-        log_ratio = np.log(volume / share) - 0.5 * np.square(a).sum(axis=0)
-        return log_ratio.sum(axis=1), (np.abs(e) > FAR).any(axis=0).sum(axis=0)
+        return np.asarray((np.log(volume / share) - 0.5 * np.square(a).sum(axis=0)).sum(axis=1))
 
     parts = _blocks(groups, len(x))
     with ThreadPoolExecutor(cores()) as pool:
-        ratios, beyond = zip(*pool.map(draw, parts, rng.spawn(len(parts))), strict=True)
-    return np.concatenate(ratios), np.sum(beyond, axis=0) / len(x)
+        return np.concatenate(list(pool.map(draw, parts, rng.spawn(len(parts)))))
+
+
+def mass_missed(
+    groups: GroupPolynomials, x: Array, values: Array, robust: bool, rng: np.random.Generator
+) -> float:
+    """An estimate of the most that any group's conditional has beyond its lattice.
+
+    Where rows can be set aside, the likelihood may stay level for the whole width of the prior.
+    """
+    x, factor = x[:_FEW], _factors(groups, values[:_FEW])
+    nodes = _nodes(groups, x, factor, rng)
+    far = (nodes.weight * (np.linalg.norm(nodes.t, axis=0) > FAR)).sum(axis=0) / nodes.weight.sum(
+        axis=0
+    )
+    width = np.linalg.norm(np.einsum("abj,bcn->acnj", groups.root, factor), axis=(0, 1))
+    return float((far * np.maximum(robust * width, 1)).mean(axis=0).max())
 
 
 def integrated_gradients(
@@ -86,15 +96,13 @@ def integrated_gradients(
             if len(columns) > 1:
                 mean = (share * nodes.e[list(term)].prod(axis=0)).sum(axis=0)
                 added[part, columns] += (mean - given[list(term)].prod(axis=0)) @ own.T
-        slopes = share * [
-            horner(partial(nodes.coefficients, k), nodes.e) for k in range(len(given))
-        ]
+        partials = [partial(nodes.coefficients, k) for k in range(len(given))]
+        slopes = share * [horner(one, nodes.e) for one in partials]
         moved = slopes.sum(axis=1) - groups.slopes(by_value[part])
         added[part] += (moved @ groups.offset.swapaxes(1, 2)).sum(axis=0)
         a = nodes.mean[:, None] + np.einsum("abnj,bknj->aknj", nodes.spread, nodes.t)
-        of_factor.append(
-            np.einsum("caj,cbnj->nab", groups.root, np.einsum("cknj,bknj->cbnj", slopes, a))
-        )
+        products = np.einsum("cknj,bknj->cbnj", slopes, a)
+        of_factor.append(np.einsum("caj,cbnj->nab", groups.root, products))
     row, column, _ = groups.grouping.factor
     return added[:, 1:], np.concatenate(of_factor)[:, row, column]
 
@@ -121,14 +129,12 @@ def _nodes(groups: GroupPolynomials, x: Array, factor: Array, rng: np.random.Gen
     for a in range(width):
         remainder[a,] = remainder[a,] - slope[a]
     for a, b in product(range(width), repeat=2):
-        remainder[min(a, b), max(a, b)] = (
-            remainder[min(a, b), max(a, b)] + groups.curvature[a, b] / 2
-        )
+        pair = min(a, b), max(a, b)
+        remainder[pair] = remainder[pair] + groups.curvature[a, b] / 2
     offset, to_e = groups.offsets(x), np.einsum("abj,bcn->acnj", groups.root, factor)
     curved = np.einsum("abj,bcnj->acnj", groups.curvature, to_e)
-    spread = _inverse_root(
-        np.eye(width)[..., None, None] + np.einsum("banj,bcnj->acnj", to_e, curved)
-    )
+    precision = np.eye(width)[..., None, None] + np.einsum("banj,bcnj->acnj", to_e, curved)
+    spread = _inverse_root(precision)
     pull = np.einsum("banj,bnj->anj", to_e, slope) - np.einsum("banj,bnj->anj", curved, offset)
     mean = np.einsum("abnj,bnj->anj", spread, np.einsum("banj,bnj->anj", spread, pull))
 

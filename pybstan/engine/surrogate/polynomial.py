@@ -34,26 +34,18 @@ def fit_polynomial(x: Array, value: Array, gradient: Array, scalars: int, seen: 
     pairs = monomials(size, 2)
     terms = basis(core, pairs)
 
-    scaling, hessian = np.zeros(size), np.zeros((rest.shape[1],) * 2)
-    for _ in range(3 if rest.size else 0):
-        scale = np.exp(core @ scaling)[:, None]
-        hessian = np.linalg.lstsq(np.hstack([terms, scale * rest]), of_rest)[0][len(pairs) :]
-        linear = scale * rest @ hessian
-        left = _residuals(terms, of_rest - linear)
-        moves = _residuals(terms, (linear[..., None] * core[:, None]).reshape(len(x), -1))
-        scaling = scaling + np.linalg.lstsq(moves.reshape(left.size, size), left.ravel())[0]
+    scaling, hessian = _scaled_hessian(core, rest, terms, of_rest)
     curvature, axes = np.linalg.eigh(-(hessian + hessian.T) / 2)
     curvature, rest, scale = curvature.clip(0), rest @ axes, np.exp(core @ scaling)[:, None]
     slope = np.linalg.lstsq(terms, of_rest @ axes + scale * curvature * rest)[0]
 
-    left = of_core + 0.5 * scale * (rest**2 @ curvature)[:, None] * scaling
+    quadratic = scale * (rest**2 @ curvature)[:, None]
+    left = of_core + quadratic / 2 * scaling
     for k in range(size):
         factors, lower = zip(*(derivative(pair, k) for pair in pairs), strict=True)
         left[:, k] -= (basis(core, lower) * (rest @ slope.T)) @ factors
     form = _quartic(core, left)
-    fitted = (terms * (terms @ form + rest @ slope.T)).sum(axis=1) - scale[:, 0] * (
-        rest**2 @ curvature
-    ) / 2
+    fitted = (terms * (terms @ form + rest @ slope.T)).sum(axis=1) - quadratic[:, 0] / 2
     farthest = np.square(core).sum(axis=1).max()
     return {
         "n_core": size,
@@ -82,6 +74,20 @@ def _whitening(x: Array, rows: Array) -> Array:
     return np.asarray(linalg.solve_triangular(upper, rows, trans="T"))
 
 
+def _scaled_hessian(core: Array, rest: Array, terms: Array, gradient: Array) -> tuple[Array, Array]:
+    """The s and H of gradient = terms B + exp(core s) rest H, by Gauss-Newton steps in s."""
+    scaling, hessian = np.zeros(core.shape[1]), np.empty((0, 0))
+    for _ in range(3 if rest.size else 0):
+        scaled = np.exp(core @ scaling)[:, None] * rest
+        hessian = np.linalg.lstsq(np.hstack([terms, scaled]), gradient)[0][terms.shape[1] :]
+        linear = scaled @ hessian
+        left = _residuals(terms, gradient - linear)
+        moves = _residuals(terms, (linear[..., None] * core[:, None]).reshape(len(core), -1))
+        step = np.linalg.lstsq(moves.reshape(left.size, len(scaling)), left.ravel())[0]
+        scaling = np.clip(scaling + step, -1, 1)
+    return scaling, hessian
+
+
 def _rotated(gradient: Array, rotation: Array, sd: Array) -> Array:
     return np.linalg.lstsq((rotation * sd).T, (gradient * sd).T)[0].T
 
@@ -107,7 +113,7 @@ def _quartic(points: Array, gradient: Array) -> Array:
         factor = np.array([cubic.count(k) + 1 for cubic in cubics])
         normal[np.ix_(own, own)] += weight * np.outer(factor, factor) * gram
         right[own] += weight * factor * moments[:, k]
-    inverse = linalg.inv(normal)
+    inverse = np.linalg.inv(normal)
     found = inverse @ right
     squares = max(np.square(gradient).sum(axis=0) @ weights - found @ right, 0)
     noise = squares / max(gradient.size - len(place), 1)
