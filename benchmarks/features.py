@@ -35,6 +35,8 @@ def features(rows: int, seed: int, folder: Path) -> Iterator[tuple[str, Callable
     yield "sub-model", partial(fit, [formula, "phi ~ x1 + x2"], data)
     yield "groups", partial(fit, grouped, data)
     yield "group slopes", partial(fit, formula + " + (x1 | g)", data)
+    yield "smooth", partial(fit, formula.replace("x1", "s(x1)"), data)
+    yield "series", partial(fit, formula + " + ar(t)", data.assign(t=np.arange(rows)))
     yield "wide factor", partial(fit, formula + " + C(g)", data)
     yield "factor alone", partial(fit, "y ~ C(g)", data)
     censored = data.assign(y=data.y.clip(upper=top), c=np.where(data.y > top, "right", "none"))
@@ -72,12 +74,17 @@ def features(rows: int, seed: int, folder: Path) -> Iterator[tuple[str, Callable
         partial(pb.report, lots, folder / "report.html", **calls["capability"]),
     )
     yield "report", partial(pb.report, idata, folder / "report.html")
+    yield "update", partial(pb.update, idata, data[:20], progress=False)
+    yield "export", partial(pb.stan_code, idata)
+    yield "summary with groups", partial(pb.summary, lots)
+    yield "diagnose with groups", partial(pb.diagnose, lots)
     yield "save", partial(pb.save, idata, folder / "fit.nc")
     yield "load", partial(pb.load, folder / "fit.nc")
     data.to_csv(folder / "data.csv", index=False)
     for words in (
         ["--help"],
         ["fit", "data.csv", formula],
+        ["fit", "data.csv", grouped],
         ["predict", "fit.nc", "data.csv"],
         ["effects", "fit.nc", "x1"],
         ["monitor", "fit.nc", "data.csv", "--risk", "1e-30"],

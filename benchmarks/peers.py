@@ -40,10 +40,9 @@ PEERS = {
     "ln3": (("y", "shifted_lognormal()"), None),
     "beta_mixture": (("y", "mixture(Beta(), Beta())"), None),
 }
-HEADLINE = [
-    (family, False) for family in ("beta", "zero_one_inflated_beta", "truncated_normal", "ln3")
-]
-HEADLINE.append(("beta", True))
+CORE = [(family, False) for family in ("beta", "zero_one_inflated_beta", "truncated_normal", "ln3")]
+CORE.append(("beta", True))
+PARTS = ("core", "small", "smooth", "first")
 
 
 def brms_program(folder: Path, formula: str, family: str, rscript: str) -> Path:
@@ -98,30 +97,29 @@ def precompile(family: str, grouped: bool, rows: int, given: argparse.Namespace)
         brms_program(folder, response + formula[1:], own, given.rscript)
 
 
-def compare(family: str, grouped: bool, rows: int, given: argparse.Namespace) -> str:
+def compare(family: str, grouped: bool, rows: int, given: argparse.Namespace) -> tuple[str, float]:
+    """A line of the table, and the ratio to the better of the peers that finished."""
     cells, rates, gaps = [], [], []
     with written(family, grouped, rows, given.seed) as (folder, formula, data, options):
         time_pybstan("y ~ 1", data[:50], 0, draws=10, method="laplace", **options)
         ours = time_pybstan(formula, data, given.seed, **options)
-        whole = rows == 2000 and (family, grouped) in HEADLINE
-        cap = None if whole else max(given.patience * ours.seconds, 15)
         tools = zip((brms, bambi), PEERS[family], (given.rscript, given.python), strict=True)
         for peer, model, tool in tools:
             if model is None:
                 cells.append("")
-            elif found := peer(folder, model[0] + formula[1:], model[1], tool, given.seed, cap):
+            elif found := peer(
+                folder, model[0] + formula[1:], model[1], tool, given.seed, given.cap
+            ):
                 cells.append(f"{found.rate:,.0f}")
-                rates.append((found.rate, ""))
+                rates.append(found.rate)
                 if found.rate * found.seconds > CONVERGED_ESS:
                     gaps.append(ours.distance(found, _slopes(ours, found))[0])
             else:
-                # A peer that was stopped is credited with pybstan's ESS at that moment.
-                cells.append(f"stopped at {cap:.0f} s")
-                rates.append((ours.rate * ours.seconds / cap, "over "))
-    rate, bound = max(rates)
+                cells.append(f"stopped at {given.cap:.0f} s")
+    ratio = ours.rate / max(rates, default=np.nan)
     row = [family + ", groups" * grouped, f"{rows:,}", f"{ours.seconds:.1f}", f"{ours.rate:,.0f}"]
-    row += [*cells, f"{bound}{ours.rate / rate:.1f}", f"{max(gaps):.2f}" if gaps else ""]
-    return f"| {' | '.join(row)} |"
+    row += [*cells, f"{ratio:.3g}", f"{max(gaps):.2f}" if gaps else ""]
+    return f"| {' | '.join(row)} |", ratio
 
 
 def smooth(rows: int, given: argparse.Namespace) -> str:
@@ -173,28 +171,27 @@ def main() -> None:
     parser.add_argument("--seed", type=int, required=True)
     parser.add_argument("--rscript", required=True, help="an Rscript that has brms")
     parser.add_argument("--python", required=True, help="a Python that has Bambi and nutpie")
-    parser.add_argument("--rows", type=int, nargs="+", default=[50, 2000, 20_000])
-    parser.add_argument("--families", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--groups", type=int, nargs="+", choices=(0, 1), default=[0, 1])
-    parser.add_argument(
-        "--patience",
-        type=float,
-        default=10,
-        help="but for the five headline cases, stop a peer at this many times pybstan's time",
-    )
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--families", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--cap", type=float, default=900, help="seconds, for a peer")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
-    cases = [
-        (f, bool(g), n, given) for n in given.rows for f in given.families for g in given.groups
-    ]
-    with ThreadPoolExecutor(cores()) as pool:
-        list(pool.map(lambda case: precompile(*case), cases))
-    print("| model | rows | pybstan, s | pybstan | brms | Bambi | ratio | largest gap, sds |")
-    print("|---" * 8 + "|")
-    for case in cases:
-        print(compare(*case), flush=True)
-    print(smooth(200, given), flush=True)
-    if 50 in given.rows:
+    parts = {"core": [(*one, 2000) for one in CORE]}
+    parts["small"] = [(family, grouped, 50) for family in PEERS for grouped in (False, True)]
+    for part in (part for part in given.parts if part in parts):
+        cases = [(*case, given) for case in parts[part] if case[0] in given.families]
+        with ThreadPoolExecutor(cores()) as pool:
+            list(pool.map(lambda case: precompile(*case), cases))
+        print("| model | rows | pybstan, s | pybstan | brms | Bambi | ratio | largest gap, sds |")
+        print("|---" * 8 + "|")
+        ratios = []
+        for line, ratio in (compare(*case) for case in cases):
+            print(line, flush=True)
+            ratios.append(ratio)
+        print(f"Geometric mean of the ratios: {np.exp(np.log(ratios).mean()):.3g}")
+    if "smooth" in given.parts:
+        print(smooth(200, given), flush=True)
+    if "first" in given.parts:
         print(first_answer(given))
 
 

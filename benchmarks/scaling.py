@@ -6,17 +6,19 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
+import numpy as np
 import psutil
 
 import pybstan as pb
 from benchmarks.forecasts import simulated
-from benchmarks.timing import simulate
+from benchmarks.timing import simulate, time_pybstan
 from pybstan.engine.layout import lay_out
 from pybstan.engine.target import open_target
 from pybstan.model.definition import define
 from pybstan.model.model import prepare
 from pybstan.model.spec import checked_spec
 from pybstan.progress import progress_bar
+from tests.mixed_models import Simulated, as_measured, grouped, wide
 
 TEN = {f"x{i}": 0.3 * (-1) ** i for i in range(10)}
 
@@ -99,7 +101,39 @@ def series(seed: int) -> str:
     )
 
 
+def in_groups(rows: int, groups: int, seed: int) -> str:
+    model = grouped(np.random.default_rng(seed), rows, groups)
+    pb.fit("y ~ x1", model.data[:100], progress=False)
+
+    def work() -> str:
+        return pb.fit(model.formula, model.data, seed=seed, progress=False).attrs["tuning"]
+
+    return f"{rows:,} rows in {groups:,} groups: {measured(work)}"
+
+
+def measurement(seed: int) -> str:
+    """The times of rounded, censored and both, over that of exact rows."""
+
+    def seconds(model: Simulated) -> float:
+        return time_pybstan(model.formula, model.data, seed, **model.options).seconds
+
+    lines = []
+    for rows, groups in ((387, 0), (387, 20), (20_000, 0), (20_000, 40), (20_000, 2000)):
+        rng = np.random.default_rng(seed)
+        model = grouped(rng, rows, groups) if groups else wide(rng, rows, 5)
+        exact = [seconds(model) for _ in range(1 + (not lines))][-1]
+        kinds = ((True, False), (False, True), (True, True))
+        ratios = ", ".join(f"{seconds(as_measured(model, *kind)) / exact:.1f}" for kind in kinds)
+        lines.append(f"{rows:,} rows, {groups:,} groups: exact {exact:.1f} s; {ratios}")
+    return "\n".join([measurement.__doc__, *lines])
+
+
 JOBS = {
+    **{
+        f"groups-{rows}-{groups}": (in_groups, rows, groups)
+        for rows, groups in ((2000, 200), (20_000, 200), (20_000, 2000))
+    },
+    "measurement": (measurement,),
     "series": (series,),
     "groups": (preparation,),
     "update": (updating,),

@@ -30,7 +30,7 @@ MODELS = {
     ),
     "30 predictors": partial(mixed.wide, rows=600, predictors=30),
     "an untouched bound": partial(mixed.one_bound, rows=400),
-    "censored and rounded, in groups": lambda rng: mixed.measured(mixed.grouped(rng, 200, 30)),
+    "censored and rounded, in groups": lambda rng: mixed.as_measured(mixed.grouped(rng, 200, 30)),
     "ln3": partial(_of_family, "ln3", 200, 0),
     "ln3 in groups": partial(_of_family, "ln3", 600, 30),
     "truncated normal in groups": partial(_of_family, "truncated_normal", 600, 30),

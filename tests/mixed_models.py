@@ -90,7 +90,7 @@ def one_bound(rng, rows):
     return Simulated(formula, data.assign(y=_ordered(rng, eta + 0.5, -np.inf, 2)), ORDERED)
 
 
-def measured(model, rounded=True, censored=True):
+def as_measured(model, rounded=True, censored=True):
     """A beta's y, rounded to 0.01 and with its top fifth censored."""
     data, options = model.data.copy(), {}
     if censored:

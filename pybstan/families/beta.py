@@ -44,7 +44,8 @@ def features(
         columns = {"logit_low": low, "logit_high": high, "masses": held}
         if (closed := np.isfinite(low) & np.isfinite(high)).any():
             ends = np.where(closed, [low, high], 0)[..., None]
-            columns["nodes"] = log_expit(ends.mean(axis=0) + (ends[1] - ends[0]) / 2 * _NODES)
+            at_nodes = log_expit(ends.mean(axis=0) + (ends[1] - ends[0]) / 2 * _NODES)
+            columns["nodes"] = np.column_stack([at_nodes[:, 0], at_nodes[:, 1:] - at_nodes[:, :1]])
         return columns
     log_share, log_rest = logs(rows.y)
     return {"log_share": log_share, "log_rest": log_rest, "log_width": log_width}

@@ -34,7 +34,7 @@ TRUNCATED_T = replace(
     distribution=TruncatedT,
     guess=guess,
     averaged=(),
-    row_cost=8,
+    row_cost=10,
     robust=True,
     unbounded_mean=True,
 )

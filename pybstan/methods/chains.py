@@ -16,6 +16,8 @@ from pybstan.stan.program import Output
 
 _ITERATION = re.compile(r"(?:Chain \[(\d+)\] )?Iteration: +(\d+)")
 LONG_FIT_SECONDS = 60
+SURROGATE_DEPTH = 6
+"""A surrogate that needs longer trajectories is better left for the rows."""
 SMOOTH = 0.7
 """Log weights with this sd keep exp(-0.49) of the draws."""
 
@@ -36,16 +38,16 @@ def sample(
     total = plan.iterations(request.draws)
     request.progress.stage(f"Sampling ({plan.name})", total * request.chains)
     latent = int(latent_rows(target.layout.model).sum())
-    size = target.layout.size + latent
+    size, depth = target.layout.size + latent, request.options["max_depth"]
     with target.using(n_latent=latent, scored=int(target.on_surrogate)):
         return target.program.chains(
             np.hstack([starts, request.rng.standard_normal((len(starts), latent))]),
             _follower(request, target, total, roughness),
             iter_warmup=plan.warmup,
             iter_sampling=request.draws * plan.thin,
-            max_treedepth=request.options["max_depth"],
+            max_treedepth=min(depth, SURROGATE_DEPTH) if target.on_surrogate else depth,
             metric="dense_e" if plan.full and size <= 40 else "diag_e",
-            step_size=min(step_size(size), 0.52 if len(target.placement.bend.levels) else 2),
+            step_size=min(step_size(size), plan.longest_step),
             seed=request.stan_seed(),
             refresh=int(np.clip(200_000 // (target.row_count + size), 1, 250)),
             **adapt,

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 
 from pybstan.engine.target import Target
 from pybstan.methods.base import Request, Result
 from pybstan.results.convergence import Verdict
 
-SMALL, PATIENCE = 1500, 120_000
+SMALL, PATIENCE = 1500, 170_000
 """A small model's cost of a gradient, and its budget a draw: about 45 s in all on two cores."""
 
 
@@ -20,6 +21,7 @@ class Plan:
     delta: float | None = None
     full: bool = False
     thin: int = 1
+    longest_step: float = inf
 
     def iterations(self, draws: int) -> int:
         return self.warmup + draws * self.thin
@@ -58,30 +60,30 @@ def plans(
     request: Request, roughness: float, target: Target, failed: Sequence[Attempt]
 ) -> Iterator[Plan]:
     """Ever more careful plans. The caller adds each attempt to `failed` before it asks for more."""
-    for plan in _in_order(request, roughness, target.layout.size, failed):
+    for plan in _in_order(request, roughness, target, failed):
         if failed and _hopeless(plan, target, failed, request.draws):
             return
         yield plan
 
 
 def _hopeless(plan: Plan, target: Target, failed: Sequence[Attempt], draws: int) -> bool:
-    """Whether the chains are far from sound, and one more run would take a small model too long.
+    """Whether every run was far from sound, and one more run would take a small model too long.
 
     A surrogate then gives way to the rows, once its step size has been tuned.
     """
     last = failed[-1]
-    if last.efficiency > 0.05 and last.diverged < 0.03:
+    if any(one.efficiency > 0.035 and one.diverged < 0.03 for one in failed):
         return False
     if target.on_surrogate:
         return last.plan.delta is not None
     steps = sum(one.steps * one.plan.iterations(draws) for one in failed)
-    steps += 2.5 * last.steps * plan.iterations(draws)
+    steps += (2.5 if plan.full else 1) * last.steps * plan.iterations(draws)
     cost = 40 + 2 * target.layout.size + target.cost
     return target.cost < SMALL and steps * cost > PATIENCE * max(draws, 1000)
 
 
 def _in_order(
-    request: Request, roughness: float, size: int, failed: Sequence[Attempt]
+    request: Request, roughness: float, target: Target, failed: Sequence[Attempt]
 ) -> Iterator[Plan]:
     """The limits on steps keep a hopeless fit from taking hours."""
     warmup, delta = request.options["warmup"], request.options["adapt_delta"]
@@ -89,8 +91,14 @@ def _in_order(
         warmup = 1000 if warmup is None else warmup
         yield Plan("full adaptation", warmup, delta or 0.8, full=warmup >= 150)
         return
-    if roughness < 0.35 * size**0.25:
-        yield Plan("fixed step size", 15)
+    if roughness < 0.35 * target.layout.size**0.25:
+        # A bent coordinate still steepens on one side.
+        yield Plan(
+            "fixed step size", 15, longest_step=0.52 if len(target.placement.bend.levels) else inf
+        )
+    elif target.on_surrogate:
+        # This shows a false mode quickly, where tuning would shrink the step without end.
+        yield Plan("fixed step size", 50, longest_step=0.25)
     yield Plan("tuned step size", 100, 0.8 if roughness < 1 else 0.9)
     if failed[-1].diverged and failed[-1].efficiency > 0.1 and failed[-1].steps <= 50:
         yield SMALL_STEPS

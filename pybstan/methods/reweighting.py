@@ -25,8 +25,8 @@ def likely_error(
 ) -> float:
     """A robust sd of the log ratios at a few draws of the Laplace fit.
 
-    It is infinite if, far along some axis, the posterior has mass that the surrogate lacks. No draw
-    would go there, so no weight could show it.
+    It is infinite if, far along some axis, the surrogate has a false mode or lacks mass that the
+    posterior has. No draw would go to that mass, so no weight could show it.
     """
     axes = np.eye(quick.layout.size)
     z = np.vstack([rng.standard_normal((_FEW, len(axes))), 0 * axes[:1], *(r * axes for r in _FAR)])
@@ -39,7 +39,8 @@ def likely_error(
     log_ratio += target.log_likelihood(values) - found.log_likelihood[possible]
     low, middle, high = np.quantile(log_ratio[:_FEW].clip(-1e100), [0.16, 0.5, 0.84])
     error, height = log_ratio[_FEW:] - middle, sampled[possible][_FEW:] - sampled[_FEW]
-    if ((error > TOO_LIGHT) & (height + error > -NO_MASS)).any():
+    too_light = (error > TOO_LIGHT) & (height + error > -NO_MASS)
+    if too_light.any() or ((error < -2 * TOO_LIGHT) & (height > -NO_MASS / 2)).any():
         return np.inf
     return float(high - low) / 2
 

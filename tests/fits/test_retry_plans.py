@@ -36,7 +36,10 @@ def test_the_plans_follow_the_symptoms(diverged, efficiency, steps, expected):
 
 def test_a_large_model_is_retried_however_long_it_takes_and_a_surrogate_is_not():
     assert tried(0.2, 0.002, 500, cost=20_000) == ["tuned step size", "full adaptation"]
-    assert tried(0.2, 0.002, 7, cost=20_000, on_surrogate=True) == ["tuned step size"]
+    assert tried(0.2, 0.002, 7, cost=20_000, on_surrogate=True) == [
+        "fixed step size",
+        "tuned step size",
+    ]
 
 
 def tried(diverged, efficiency, steps, cost=100, on_surrogate=False):

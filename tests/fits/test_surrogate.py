@@ -26,7 +26,7 @@ MODELS = {
     "crossed": lambda rng: mixed.crossed(rng, 400, 30, 6),
     "wide": lambda rng: mixed.wide(rng, 300, 20),
     "one bound": lambda rng: mixed.one_bound(rng, 250),
-    "censored and rounded": lambda rng: mixed.measured(mixed.grouped(rng, 100, 25)),
+    "censored and rounded": lambda rng: mixed.as_measured(mixed.grouped(rng, 100, 25)),
 }
 
 

@@ -26,22 +26,30 @@ vector log_beta_function(vector a, vector b, vector phi) {
   return lgamma(a) + lgamma(b) - broadcast(whole, size(a));
 }
 
-/** log P(low < logit(Y) < high), for row i of y. */
-real log_beta_interval(real a, real b, real log_beta, data matrix y, int i) {
-  if (is_inf(y[i, Y_LOGIT_LOW()]) || is_inf(y[i, Y_LOGIT_HIGH()])
-      || !narrow(a, b, y[i, Y_LOGIT_LOW()], y[i, Y_LOGIT_HIGH()])) {
-    return log_beta_by_tails(a, b, log_beta, y[i, Y_LOGIT_LOW()], y[i, Y_LOGIT_HIGH()]);
+/**
+ * log P(low < logit(Y) < high), for row i of y.
+ *
+ * On the logit scale the density is smooth, so a narrow interval needs just six Gauss-Legendre
+ * nodes. g1 to g5 are its logs at the later ones, less that at the first.
+ */
+real log_beta_interval(real a, real b, real phi, real log_beta, data matrix y, int i,
+                       data real low, data real high) {
+  if (high - low < 2.3) {
+    real g2 = fma(phi, y[i, Y_NODES() + 2], b * (0.3469251640599776 * (low - high)));
+    real g3 = fma(phi, y[i, Y_NODES() + 3], b * (0.5855443501431745 * (low - high)));
+    real g5 = fma(phi, y[i, Y_NODES() + 5], b * (0.9324695142031521 * (low - high)));
+    // Narrow beside the density's slope and its curvature.
+    real room = (2.3 - (high - low)) - (g5 > 0 ? g5 : -g5);
+    if (room > 0 && 5 * (g2 + g3 - g5) < square(room)) {
+      real g1 = fma(phi, y[i, Y_NODES() + 1], b * (0.1356300638684438 * (low - high)));
+      real g4 = fma(phi, y[i, Y_NODES() + 4], b * (0.7968394503347083 * (low - high)));
+      real total = 0.0856622461895852 * (1 + exp(g5)) + 0.1803807865240693 * (exp(g1) + exp(g4))
+                   + 0.2339569672863455 * (exp(g2) + exp(g3));
+      return fma(phi, y[i, Y_NODES()], log((high - low) * total)) - log_beta
+             - b * (low + 0.0337652428984240 * (high - low));
+    }
   }
-  return gauss_beta(a, b, y, i, (y[i, Y_LOGIT_LOW()] + y[i, Y_LOGIT_HIGH()]) / 2,
-                    (y[i, Y_LOGIT_HIGH()] - y[i, Y_LOGIT_LOW()]) / 2) - log_beta;
-}
-
-/** On the logit scale the density is smooth, so a narrow interval needs just six Gauss nodes. */
-int narrow(real a, real b, data real low, data real high) {
-  real phi = a + b;
-  real slope = a - phi * inv_logit((low + high) / 2);
-  real bend = phi * fmin(0.25, exp(-(low > 0 ? low : high < 0 ? -high : 0)));
-  return (high - low) * (abs(slope) + sqrt(bend) + 1) < 2.5;
+  return log_beta_by_tails(a, b, log_beta, low, high);
 }
 
 real log_beta_by_tails(real a, real b, real log_beta, data real low, data real high) {
@@ -62,28 +70,6 @@ real log_beta_tail(real a, real b, real log_beta, data real t, int below) {
   return log_lower_tail(b, a, inv_logit(-t), log1m_inv_logit(t), log_inv_logit(t), log_beta);
 }
 
-/** The log integral of share^a (1 - share)^b over logits, relative to the first node's term. */
-real gauss_beta(real a, real b, data matrix y, int i, data real centre, data real half) {
-  real phi = a + b;
-  real total = gauss_weight(1);
-  for (k in 2:6) {
-    total += gauss_weight(k) * exp(phi * (y[i, Y_NODES() + k - 1] - y[i, Y_NODES()])
-                                   - b * (half * (gauss_node(k) - gauss_node(1))));
-  }
-  return a * y[i, Y_NODES()] + b * (y[i, Y_NODES()] - centre - half * gauss_node(1))
-         + log(half * total);
-}
-
-real gauss_node(int k) {
-  if (k > 3) return -gauss_node(7 - k);
-  return k == 1 ? -0.9324695142031521 : k == 2 ? -0.6612093864662645 : -0.2386191860831969;
-}
-
-real gauss_weight(int k) {
-  if (k > 3) return gauss_weight(7 - k);
-  return k == 1 ? 0.1713244923791704 : k == 2 ? 0.3607615730481386 : 0.4679139345726910;
-}
-
 /** Each row's log density in y's units, or its interval's log probability. */
 vector beta_rows(int kind, data matrix y, vector eta, int link, vector phi) {
   int n = rows(y);
@@ -97,7 +83,10 @@ vector beta_rows(int kind, data matrix y, vector eta, int link, vector phi) {
            - (y[:, Y_LOG_SHARE()] + y[:, Y_LOG_REST()] + y[:, Y_LOG_WIDTH()]);
   }
   vector[n] each;
-  for (i in 1:n) each[i] = log_beta_interval(a[i], b[i], log_beta[i], y, i);
+  for (i in 1:n) {
+    each[i] = log_beta_interval(a[i], b[i], at(phi, i), log_beta[i], y, i, y[i, Y_LOGIT_LOW()],
+                                y[i, Y_LOGIT_HIGH()]);
+  }
   return each;
 }
 

@@ -43,7 +43,7 @@ int Y_LOG_WIDTH() { return 3; }  // log(upper - lower)
 int Y_LOGIT_LOW() { return 1; }  // Of an interval's ends, as shares.
 int Y_LOGIT_HIGH() { return 2; }
 int Y_MASSES() { return 3; }  // 1 if the interval holds the lower mass, plus 2 if the upper.
-int Y_NODES() { return 4; }  // log(share) at six Gauss-Legendre nodes between the logits.
+int Y_NODES() { return 4; }  // log(share) at a first Gauss node, then its rise to five more.
 int Y_MEMBERSHIPS() { return 10; }  // For EM: one column a component.
 int Y_SHARE() { return 1; }
 int Y_REST() { return 2; }
