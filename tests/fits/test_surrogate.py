@@ -1,14 +1,14 @@
 """NUTS on a surrogate gives the true posterior, or gives way to the rows."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from arviz_stats.base import array_stats
 from scipy import stats
+from scipy.special import expit
 
-import pybstan as pb
 from pybstan.engine.surrogate import candidates
 from pybstan.stan.process import using_cores
 from pybstan.stan.program import Program
@@ -92,10 +92,14 @@ def test_the_long_tail_of_a_level_whose_one_row_may_be_an_outlier_is_kept():
     rng = np.random.default_rng(1)
     data = pd.DataFrame({"y": rng.beta(300, 300, 400), "rare": np.arange(400) < 1})
     data.loc[100:139, "y"], data.loc[0, "y"] = rng.random(40), 0.52
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pb.DiagnosticWarning)
-        fit = pb.fit("y ~ rare", data, family="beta_rectangular", seed=1, progress=False)
-    assert "series_error" not in fit.attrs
+    fit = sound_fit("y ~ rare", data, family="beta_rectangular")
+    # Given the other rows, theta is 0.1, phi is 600 and the intercept is 0.
+    effect = np.linspace(-60, 60, 60_001)
+    beta = stats.beta.pdf(0.52, 600 * expit(effect), 600 * expit(-effect))
+    density = (0.1 + 0.9 * beta) * stats.t.pdf(effect, 4, scale=2.5)
+    far = 1.0 * (np.abs(fit.posterior["mu_coef"].values[..., 1]) > 0.5)
+    expected = density[np.abs(effect) > 0.5].sum() / density.sum()
+    assert far.mean() == pytest.approx(expected, abs=4 * array_stats.mcse(far, method="mean"))
 
 
 def test_resampling_drops_no_divergence_and_the_rows_then_decide(monkeypatch):
