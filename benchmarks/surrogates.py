@@ -47,9 +47,10 @@ def compared(name: str, seed: int, draws: int) -> tuple[str, np.ndarray]:
     fit = partial(pb.fit, model.formula, model.data, draws=draws, progress=False, **model.options)
     quick, plain = fit(seed=seed), fit(seed=seed + 1, surrogate=False)
     gaps = gaps_in_errors(quick, plain).stack()
-    error, worst = quick.attrs.get("series_error", np.nan), gaps.abs().idxmax()
+    error, worst = quick.attrs.get("series_error"), gaps.abs().idxmax()
+    how = "no surrogate held" if error is None else f"the weights' sd is {error:.3f}"
     sizes = f"rms {np.sqrt((gaps**2).mean()):.2f}, at most {abs(gaps[worst]):.1f} {worst}"
-    return f"{name}: the weights' sd is {error:.3f}; {len(gaps)} gaps, {sizes}", gaps.to_numpy()
+    return f"{name}: {how}; {len(gaps)} gaps, {sizes}", gaps.to_numpy()
 
 
 def main() -> None:

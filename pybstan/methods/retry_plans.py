@@ -93,9 +93,8 @@ def _in_order(
         return
     if roughness < 0.35 * target.layout.size**0.25:
         # A bent coordinate still steepens on one side.
-        yield Plan(
-            "fixed step size", 15, longest_step=0.52 if len(target.placement.bend.levels) else inf
-        )
+        bent = len(target.placement.bend.levels) > 0
+        yield Plan("fixed step size", 15, longest_step=0.52 if bent else inf)
     elif target.on_surrogate:
         # This shows a false mode quickly, where tuning would shrink the step without end.
         yield Plan("fixed step size", 50, longest_step=0.25)

@@ -14,7 +14,10 @@ NEGLIGIBLE_RMS, NEGLIGIBLE_MOST = 0.01, 0.1
 """Of the log ratios. No posterior mean is off by more sds than their rms."""
 HOPELESS_RMS = 0.45
 LEAST_KEPT, LARGEST_WEIGHT = 0.75, 15.0
-"""The weights' effective sample size as a share of the draws, and a weight over their mean."""
+"""The weights' effective sample size as a share of the draws, and a weight over their mean.
+
+The second grows in proportion past 4,000 draws.
+"""
 TOO_LIGHT, NO_MASS = 2.0, 9.0
 """In the log density: a shortfall in a tail, and the fall from the mode past which none matters."""
 _CHECKED, _FEW, _FAR = 250, 48, (-5.5, -3.7, 3.7, 5.5)
@@ -61,14 +64,11 @@ def reweighted(
         return None
     weight = np.exp(log_ratio - log_ratio.max())
     weight /= weight.mean()
-    if weight.max() > LARGEST_WEIGHT or np.square(weight).mean() > 1 / LEAST_KEPT:
+    largest = LARGEST_WEIGHT * max(1, len(weight) / 4000)
+    if weight.max() > largest or np.square(weight).mean() > 1 / LEAST_KEPT:
         return None
-    picked = np.concatenate(
-        [
-            own[resample(weight[own], len(own), rng)[0]]
-            for own in np.split(np.arange(len(weight)), chains)
-        ]
-    )
+    by_chain = np.split(np.arange(len(weight)), chains)
+    picked = np.concatenate([own[resample(weight[own], len(own), rng)[0]] for own in by_chain])
     stats = {name: x[picked] for name, x in output.stats.items()}
     stats["lp"] += np.log(weight[picked])
     # The transitions stay as they were, so that no divergence is dropped.
