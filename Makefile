@@ -56,14 +56,14 @@ oldest-cmdstan: $(DEV) $(OLDEST)/bin/cmdstan/makefile
 # The peers live under output/, outside the package's dependencies. They need micromamba.
 PEERS := output/peers
 
-$(PEERS)/r/bin/Rscript:
+$(PEERS)/r/lib/R/library/glmmTMB:
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$(PEERS)/r" -c conda-forge r-brms r-glmmtmb r-jsonlite
 
 $(PEERS)/bambi/bin/python:
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$(PEERS)/bambi" -c conda-forge python=3.12 pip
 	$@ -m pip install --quiet bambi nutpie
 
-bench: $(DEV) $(PEERS)/r/bin/Rscript $(PEERS)/bambi/bin/python
+bench: $(DEV) $(PEERS)/r/lib/R/library/glmmTMB $(PEERS)/bambi/bin/python
 	$(PYTHON) -m benchmarks.point_estimates --seed $(SEED) --rscript $(PEERS)/r/bin/Rscript
 	$(PYTHON) -m benchmarks.peers --seed $(SEED) $(ARGS) \
 		--rscript $(PEERS)/r/bin/Rscript --python $(PEERS)/bambi/bin/python
