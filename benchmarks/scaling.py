@@ -117,11 +117,12 @@ def measurement(seed: int) -> str:
     def seconds(model: Simulated) -> float:
         return time_pybstan(model.formula, model.data, seed, **model.options).seconds
 
+    seconds(wide(np.random.default_rng(seed), 387, 5))  # The first fit pays for imports.
     lines = []
     for rows, groups in ((387, 0), (387, 20), (20_000, 0), (20_000, 40), (20_000, 2000)):
         rng = np.random.default_rng(seed)
         model = grouped(rng, rows, groups) if groups else wide(rng, rows, 5)
-        exact = [seconds(model) for _ in range(1 + (not lines))][-1]
+        exact = seconds(model)
         kinds = ((True, False), (False, True), (True, True))
         ratios = ", ".join(f"{seconds(as_measured(model, *kind)) / exact:.1f}" for kind in kinds)
         lines.append(f"{rows:,} rows, {groups:,} groups: exact {exact:.1f} s; {ratios}")

@@ -16,7 +16,7 @@ from pybstan.engine.target import Target, open_target
 from pybstan.errors import InputError
 from pybstan.methods.base import Method, Option, Request, Result, result_of
 from pybstan.methods.chains import sample
-from pybstan.methods.retry_plans import Attempt, Plan, best_of, plans
+from pybstan.methods.retry_plans import Attempt, Plan, best_of, plans, tuning_is_stated
 from pybstan.methods.reweighting import HOPELESS_RMS, likely_error, reweighted
 from pybstan.model.copula import fitted_ends, latent_rows
 from pybstan.model.model import Model
@@ -62,9 +62,8 @@ def _straighten(target: Target, rng: np.random.Generator) -> None:
 
 def _on_surrogate(target: Target, laplace: LaplaceFit, request: Request) -> Attempt | None:
     """The first sound attempt on a surrogate that its draws bear out."""
-    options, rng = request.options, request.rng
-    stated = options["warmup"] is not None or options["adapt_delta"] is not None
-    if stated or not options["surrogate"] or not laplace.sound or laplace.rivals:
+    rng, allowed = request.rng, request.options["surrogate"] and not tuning_is_stated(request)
+    if not allowed or not laplace.sound or laplace.rivals:
         return None
     with closing(surrogates(target, rng, request.chains * request.draws)) as candidates:
         for surrogate, quick in candidates:

@@ -66,6 +66,11 @@ def plans(
         yield plan
 
 
+def tuning_is_stated(request: Request) -> bool:
+    """Whether the user asked for one run of Stan's own adaptation."""
+    return request.options["warmup"] is not None or request.options["adapt_delta"] is not None
+
+
 def _hopeless(plan: Plan, target: Target, failed: Sequence[Attempt], draws: int) -> bool:
     """Whether every run was far from sound, and one more run would take a small model too long.
 
@@ -86,8 +91,8 @@ def _in_order(
     request: Request, roughness: float, target: Target, failed: Sequence[Attempt]
 ) -> Iterator[Plan]:
     """The limits on steps keep a hopeless fit from taking hours."""
-    warmup, delta = request.options["warmup"], request.options["adapt_delta"]
-    if warmup is not None or delta is not None:
+    if tuning_is_stated(request):
+        warmup, delta = request.options["warmup"], request.options["adapt_delta"]
         warmup = 1000 if warmup is None else warmup
         yield Plan("full adaptation", warmup, delta or 0.8, full=warmup >= 150)
         return

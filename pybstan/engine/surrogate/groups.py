@@ -84,6 +84,11 @@ class GroupPolynomials:
         strength, axes = np.linalg.eigh(-np.transpose(hessian))
         return np.asarray(np.einsum("jak,jk,jbk->abj", axes, strength.clip(0), axes, order="C"))
 
+    @cached_property
+    def inverse_root(self) -> Array:
+        """As (group, effect, effect)."""
+        return np.linalg.inv(self.root.transpose(2, 0, 1))
+
     def offsets(self, x: Array) -> Array:
         return np.asarray(self.offset[:, :1] + x @ self.offset[:, 1:])
 
@@ -99,8 +104,8 @@ class GroupPolynomials:
 
     def slopes(self, by_value: Array) -> Array:
         """From gradients in the values to those in e, as (effect, point, group)."""
-        inverse = np.linalg.inv(self.root.transpose(2, 0, 1))
-        return np.asarray(np.einsum("jba,nbj->anj", inverse, by_value[:, self.grouping.effects]))
+        by_effect = by_value[:, self.grouping.effects]
+        return np.asarray(np.einsum("jba,nbj->anj", self.inverse_root, by_effect))
 
 
 def fit_groups(
@@ -115,9 +120,8 @@ def fit_groups(
     e = ndtri((rng.permuted(np.tile(np.arange(count), (width, 1)), axis=1) + 0.5) / count)
     e *= RANGE / np.linalg.norm(e, axis=0).max()
     x, values = x[picked], values[picked]
-    inverse = np.linalg.inv(found.root.transpose(2, 0, 1))
     away = e[..., None] - found.offsets(x)
-    values[:, grouping.effects] = np.einsum("jab,bnj->naj", inverse, away)
+    values[:, grouping.effects] = np.einsum("jab,bnj->naj", found.inverse_root, away)
     heights, gradients = target.likelihood_gradients(values)
     if (usable := np.isfinite(heights)).mean() < 0.9:
         return None
