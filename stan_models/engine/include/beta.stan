@@ -26,6 +26,18 @@ vector log_beta_function(vector a, vector b, vector phi) {
   return lgamma(a) + lgamma(b) - broadcast(whole, size(a));
 }
 
+// The six-point Gauss-Legendre rule on (0, 1): its first node, the later ones less that, and its
+// weights. The columns from Y_NODES() on hold log(y) at the nodes in the same way.
+real FIRST_NODE() { return 0.0337652428984240; }
+real NODE_1() { return 0.1356300638684438; }
+real NODE_2() { return 0.3469251640599776; }
+real NODE_3() { return 0.5855443501431745; }
+real NODE_4() { return 0.7968394503347083; }
+real NODE_5() { return 0.9324695142031521; }
+real OUTER_WEIGHT() { return 0.0856622461895852; }
+real MIDDLE_WEIGHT() { return 0.1803807865240693; }
+real INNER_WEIGHT() { return 0.2339569672863455; }
+
 /**
  * log P(low < logit(Y) < high), for row i of y.
  *
@@ -35,18 +47,18 @@ vector log_beta_function(vector a, vector b, vector phi) {
 real log_beta_interval(real a, real b, real phi, real log_beta, data matrix y, int i,
                        data real low, data real high) {
   if (high - low < 2.3) {
-    real g2 = fma(phi, y[i, Y_NODES() + 2], b * (0.3469251640599776 * (low - high)));
-    real g3 = fma(phi, y[i, Y_NODES() + 3], b * (0.5855443501431745 * (low - high)));
-    real g5 = fma(phi, y[i, Y_NODES() + 5], b * (0.9324695142031521 * (low - high)));
+    real g2 = fma(phi, y[i, Y_NODES() + 2], b * (NODE_2() * (low - high)));
+    real g3 = fma(phi, y[i, Y_NODES() + 3], b * (NODE_3() * (low - high)));
+    real g5 = fma(phi, y[i, Y_NODES() + 5], b * (NODE_5() * (low - high)));
     // Narrow beside the density's slope and its curvature.
     real room = (2.3 - (high - low)) - (g5 > 0 ? g5 : -g5);
     if (room > 0 && 5 * (g2 + g3 - g5) < square(room)) {
-      real g1 = fma(phi, y[i, Y_NODES() + 1], b * (0.1356300638684438 * (low - high)));
-      real g4 = fma(phi, y[i, Y_NODES() + 4], b * (0.7968394503347083 * (low - high)));
-      real total = 0.0856622461895852 * (1 + exp(g5)) + 0.1803807865240693 * (exp(g1) + exp(g4))
-                   + 0.2339569672863455 * (exp(g2) + exp(g3));
+      real g1 = fma(phi, y[i, Y_NODES() + 1], b * (NODE_1() * (low - high)));
+      real g4 = fma(phi, y[i, Y_NODES() + 4], b * (NODE_4() * (low - high)));
+      real total = OUTER_WEIGHT() * (1 + exp(g5)) + MIDDLE_WEIGHT() * (exp(g1) + exp(g4))
+                   + INNER_WEIGHT() * (exp(g2) + exp(g3));
       return fma(phi, y[i, Y_NODES()], log((high - low) * total)) - log_beta
-             - b * (low + 0.0337652428984240 * (high - low));
+             - b * (low + FIRST_NODE() * (high - low));
     }
   }
   return log_beta_by_tails(a, b, log_beta, low, high);
