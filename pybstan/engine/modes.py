@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pybstan.arrays import Array, weighted_sd
+from pybstan.arrays import MAD_TO_SD, Array, weighted_median, weighted_sd
 from pybstan.engine.data import Placement
 from pybstan.engine.laplace_fit import settle
 from pybstan.engine.layout import Layout, lay_out
@@ -13,6 +13,7 @@ from pybstan.engine.mixture_modes import Climb, climb, memberships_at_start, par
 from pybstan.engine.target import Target, impossible_start
 from pybstan.model.definition import least_squares_start
 from pybstan.model.m_estimate import m_estimate, resistant_inputs
+from pybstan.model.split_levels import cluster_weights
 from pybstan.stan.program import Output
 
 RIVAL_MASS = 0.01
@@ -114,7 +115,7 @@ def _run_of_em(target: Target, peak: _Peak, iterations: int) -> Climb | None:
 
 
 def _resistant_layouts(layout: Layout) -> Iterator[Layout]:
-    """The layout started from a fit that resists outliers in y, then in x and y.
+    """The layout started from fits that resist outliers in y, then in x and y, then in each level.
 
     A fit that is much like least squares, or like the one before, is left out.
     """
@@ -135,3 +136,7 @@ def _resistant_layouts(layout: Layout) -> Iterator[Layout]:
         ):
             seen.append((left, sd))
             yield lay_out(definition, least_squares_start(model, definition.terms, trust))
+    if sd:
+        scale = MAD_TO_SD * weighted_median(np.abs(left), measured) or sd
+        for own in cluster_weights(model.table, fit, left / scale, measured, trust):
+            yield lay_out(definition, least_squares_start(model, definition.terms, own))

@@ -227,3 +227,19 @@ def test_a_slice_of_the_untidy_study(kind):
         if (kind, family) != ("censored", "beta_rectangular"):
             trial = simulated(kind, family, 0)
             assert_recovers(sound_fit(trial.formulas, trial.data, **trial.arguments), trial.truth)
+
+
+@pytest.mark.filterwarnings("ignore::pybstan.DiagnosticWarning")
+@pytest.mark.parametrize("gap", [1.5, 3.0])
+def test_a_rare_level_in_two_clusters_gets_both_its_modes_or_a_warning(gap):
+    rng = np.random.default_rng(1)
+    y = np.where(rng.random(400) < 0.1, rng.random(400), rng.beta(30, 30, 400))
+    y[:6] = expit(np.r_[-0.1, 0, 0.1, -gap - 0.1, -gap, -gap + 0.1])
+    data = pd.DataFrame({"g": ["rare"] * 6 + ["common"] * 394, "y": y})
+    idata = pb.fit("y ~ g", data, family="beta_rectangular", seed=1, progress=False)
+    grid = np.linspace(-6, 3, 901)
+    beta = stats.beta.pdf(y[:6, None], 60 * expit(grid), 60 * expit(-grid))
+    mass = (0.1 + 0.9 * beta).prod(axis=0) * stats.t.pdf(grid, 4, 0, 2.5)
+    lower = float((idata.posterior["mu_coef"][..., 1] < -gap / 2).mean())
+    expected = mass[grid < -gap / 2].sum() / mass.sum()
+    assert abs(lower - expected) < 0.1 or (0 < lower < 1 and not pb.diagnose(idata).ok)
