@@ -1,6 +1,6 @@
 # Every target sets up what it needs, in .venv and in pybstan's cache.
 
-BASE_PYTHON ?= python3
+BASE_PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 PYTHON := $(VENV)/bin/python
 READY := $(VENV)/.ready
@@ -60,7 +60,7 @@ $(PEERS)/r/lib/R/library/glmmTMB:
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$(PEERS)/r" -c conda-forge r-brms r-glmmtmb r-jsonlite
 
 $(PEERS)/bambi/bin/python:
-	micromamba create --quiet --yes --prefix "$(CURDIR)/$(PEERS)/bambi" -c conda-forge python=3.12 pip
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(PEERS)/bambi" -c conda-forge python=$(shell cat .python-version) pip
 	$@ -m pip install --quiet bambi nutpie
 
 bench: $(DEV) $(PEERS)/r/lib/R/library/glmmTMB $(PEERS)/bambi/bin/python

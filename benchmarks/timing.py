@@ -46,7 +46,7 @@ class Timed:
         """The smallest bulk ESS per second."""
         return float(array_stats.ess(np.stack(list(self.draws.values()))).min() / self.seconds)
 
-    def distance(self, other: "Timed", labels: dict[str, str]) -> tuple[float, float]:
+    def distance(self, other: Timed, labels: dict[str, str]) -> tuple[float, float]:
         """The largest gap between means, in sds, and the largest relative gap between sds."""
         pairs = [(self.draws[own], other.draws[theirs]) for own, theirs in labels.items()]
         means = max(abs(a.mean() - b.mean()) / a.std() for a, b in pairs)

@@ -25,15 +25,15 @@ class Message(str):
 
     parts: tuple[str | Setting, ...]
 
-    def __new__(cls, *parts: str | Setting) -> "Message":
+    def __new__(cls, *parts: str | Setting) -> Message:
         message = super().__new__(cls, "".join(x if isinstance(x, str) else x.text for x in parts))
         message.parts = tuple(x for part in parts for x in getattr(part, "parts", [part]))
         return message
 
-    def __add__(self, other: str) -> "Message":
+    def __add__(self, other: str) -> Message:
         return Message(self, other)
 
-    def __radd__(self, other: str) -> "Message":
+    def __radd__(self, other: str) -> Message:
         return Message(other, self)
 
 

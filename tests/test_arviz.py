@@ -1,7 +1,6 @@
-"""What ArviZ computes from a fit is right, or is refused. Both of its lines run these tests."""
+"""What ArviZ computes from a fit is right, or is refused."""
 
-import warnings
-
+import arviz as az
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -11,11 +10,6 @@ import pybstan as pb
 from tests.cases import CASES
 
 matplotlib.use("agg")
-with warnings.catch_warnings():
-    warnings.simplefilter("ignore", FutureWarning)
-    import arviz as az
-
-OLD = az.__version__.startswith("0.")
 DATA = CASES["beta"].simulate(60, 1)
 pytestmark = pytest.mark.filterwarnings("ignore::pybstan.DiagnosticWarning")
 
@@ -82,7 +76,7 @@ def test_arviz_takes_the_result_of_loo():
     results = {name: pb.loo(idata) for name, idata in fits.items()}
     assert type(results["flat"]) is type(az.loo(fits["flat"]))
     assert f"{results['flat'].elpd:.2f}" in str(results["flat"])
-    theirs, ours = az.compare(results, **({} if OLD else {"round_to": "none"})), pb.compare(fits)
+    theirs, ours = az.compare(results, round_to="none"), pb.compare(fits)
     assert list(theirs.index) == list(ours.index)
     np.testing.assert_allclose(abs(theirs.elpd_diff.astype(float)), ours.elpd_diff, atol=1e-6)
     np.testing.assert_allclose(theirs.dse.astype(float), ours.dse, rtol=0.02)
@@ -102,19 +96,15 @@ def test_a_prior_only_fit_has_the_prior_groups(tmp_path):
     idata = pb.load(tmp_path / "fit.nc")
     assert idata["prior"]["phi"].equals(idata["posterior"]["phi"])
     # A prior's draw can put every y next to one bound, where ArviZ finds no kernel density.
-    if OLD:
-        assert az.plot_ppc(idata, group="prior", kind="cumulative", num_pp_samples=5)
-    else:
-        assert az.plot_ppc_dist(idata, group="prior_predictive", kind="ecdf", num_samples=5)
+    assert az.plot_ppc_dist(idata, group="prior_predictive", kind="ecdf", num_samples=5)
 
 
 def test_arviz_sees_trees_at_their_limit(fit_of):
     idata = fit(max_depth=1, warmup=50, draws=100)
     assert idata.sample_stats["reached_max_treedepth"].all()
     assert not fit_of("beta").sample_stats["reached_max_treedepth"].any()
-    if not OLD:
-        found = az.diagnose(idata, show_diagnostics=False, return_diagnostics=True)[1]
-        assert found["treedepth"]["n_max"] == 400
+    found = az.diagnose(idata, show_diagnostics=False, return_diagnostics=True)[1]
+    assert found["treedepth"]["n_max"] == 400
 
 
 def test_a_thinned_fit_works(fit_of, tmp_path):

@@ -4,7 +4,6 @@ import errno
 import pickle
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import h5py
@@ -33,21 +32,18 @@ GROUPS = (
 
 
 def test_arviz_takes_the_result(fit_of):
+    import arviz as az
     import matplotlib
 
     matplotlib.use("agg")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)
-        import arviz as az
-
-    idata, old = fit_of("beta"), az.__version__.startswith("0.")
-    assert isinstance(idata, az.InferenceData if old else xr.DataTree)
+    idata = fit_of("beta")
+    assert isinstance(idata, xr.DataTree)
     assert all(idata[name].data_vars for name in GROUPS)
     assert list(az.summary(idata).index) == ["mu_coef[Intercept]", "mu_coef[x]", "phi"]
     assert (psense_summary(idata)["prior"] < 0.05).all()
     loo = az.loo(idata)
-    assert (loo.elpd_loo if old else loo.elpd) == pytest.approx(pb.loo(idata).elpd, abs=0.1)
-    assert az.plot_ppc(idata, num_pp_samples=5) if old else az.plot_ppc_dist(idata, num_samples=5)
+    assert loo.elpd == pytest.approx(pb.loo(idata).elpd, abs=0.1)
+    assert az.plot_ppc_dist(idata, num_samples=5)
 
 
 def test_the_log_likelihood_is_scipys_in_the_units_of_y(fit_of):

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,14 +12,13 @@ from pybstan.progress import progress_bar
 from pybstan.stan.process import cores
 from pybstan.threads import one_blas_thread
 
-T = TypeVar("T")
 CELLS = 2**16
 """Draws times rows in a block: few enough for its arrays to stay in the processor's cache."""
 MOST_THREADS = 8
 _WORKER = "pybstan blocks"
 
 
-def each_block(work: Callable[[Array], T], blocks: Sequence[Array]) -> Iterator[T]:
+def each_block[T](work: Callable[[Array], T], blocks: Sequence[Array]) -> Iterator[T]:
     """The result of each block in order, computed on several threads unless this is one of them."""
     threads = min(cores(), len(blocks), MOST_THREADS)
     if threads < 2 or threading.current_thread().name.startswith(_WORKER):
@@ -33,7 +31,7 @@ def each_block(work: Callable[[Array], T], blocks: Sequence[Array]) -> Iterator[
         yield from pool.map(work, blocks)
 
 
-def in_parts(
+def in_parts[T](
     work: Callable[[Array], T], parts: Sequence[Array], label: str, progress: bool
 ) -> Iterator[tuple[Array, T]]:
     """Each part with its result, under a progress bar."""
@@ -43,7 +41,7 @@ def in_parts(
             yield part, result
 
 
-def in_blocks(
+def in_blocks[T](
     work: Callable[[Array], T], positions: Array, step: int, label: str, progress: bool
 ) -> Iterator[tuple[Array, T]]:
     """Each block of `step` row positions with its result."""

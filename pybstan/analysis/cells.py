@@ -52,7 +52,7 @@ class Cells:
     @classmethod
     def of(
         cls, fit: Fitted, rows: Rows, part: Array, average: bool, past: dict[str, Array]
-    ) -> "Cells":
+    ) -> Cells:
         etas = fit.predictors(rows, part)
         spreads = group_spreads(fit, rows, part) if average else {}
         for name, eta in etas.items():
@@ -65,19 +65,19 @@ class Cells:
         )
         return cls(fit.model, (fit.size, len(part)), fit.scalars(), etas, spreads, past, *bounds)
 
-    def _each(self, shape: tuple[int, ...], pick: Callable[[Array], Array]) -> "Cells":
+    def _each(self, shape: tuple[int, ...], pick: Callable[[Array], Array]) -> Cells:
         named = (
             {k: pick(x) for k, x in own.items()}
             for own in (self.scalars, self.etas, self.spreads, self.past)
         )
         return Cells(self.model, shape, *named, pick(self.lower), pick(self.upper))  # type: ignore[call-arg,arg-type]
 
-    def take(self, cells: Array) -> "Cells":
+    def take(self, cells: Array) -> Cells:
         """The cells at some flat positions."""
         places = np.unravel_index(cells, self.shape)
         return self._each((len(cells),), lambda x: np.broadcast_to(x, self.shape)[places])
 
-    def in_draws(self, draws: Array) -> "Cells":
+    def in_draws(self, draws: Array) -> Cells:
         return self._each((len(draws), self.shape[1]), lambda x: x[draws] if len(x) > 1 else x)
 
     @property

@@ -19,9 +19,14 @@ from pybstan.results.fitted import Fitted, InferenceData, open_fit
 from pybstan.table.columns import rows_named
 
 
-def is_named_fits(given: Any) -> bool:
-    """A fit is a mapping too, but one with attributes."""
-    return isinstance(given, Mapping) and not hasattr(given, "attrs")
+def is_named_fits(given: object) -> bool:
+    """A fit is a mapping too, of its groups."""
+    return isinstance(given, Mapping) and not isinstance(given, InferenceData)
+
+
+def named_fits(given: Any) -> Mapping[str, InferenceData]:
+    """A dict of fits as it is, or one fit under an empty name."""
+    return given if is_named_fits(given) else {"": given}
 
 
 @known_options

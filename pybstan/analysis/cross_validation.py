@@ -2,15 +2,13 @@
 
 import warnings
 from contextlib import suppress
-from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from arviz_stats import utils
 from arviz_stats.base import array_stats
-from arviz_stats.utils import ELPDData
+from arviz_stats.utils import ELPDData, ELPDDataLOO
 from scipy import special
 
 from pybstan.analysis.blocks import block_rows, in_blocks
@@ -25,13 +23,10 @@ from pybstan.model.terms.threshold import thresholds
 from pybstan.results.convergence import MAX_K_HAT
 from pybstan.results.fitted import Fitted, InferenceData, open_fit
 from pybstan.results.pointwise import log_likelihood
-from pybstan.results.result import old_arviz
 from pybstan.results.stored_table import row_labels
 from pybstan.table.columns import rows_named
 
 LEAST_DRAWS = 25
-# Older releases of arviz-stats have one class for every estimator, and newer ones a subclass each.
-_loo_result: Any = getattr(utils, "ELPDDataLOO", partial(ELPDData, kind="loo"))
 
 
 @known_options
@@ -48,7 +43,7 @@ def loo(idata: InferenceData, *, progress: bool = True) -> Any:
     Returns
     -------
     ELPDData
-        The installed ArviZ's own, with `elpd`, `se` and `p`, and per row of positive weight
+        ArviZ's own, with `elpd`, `se` and `p`, and per row of positive weight
         `elpd_i` (for one observation) and `pareto_k`.
 
     Examples
@@ -62,19 +57,9 @@ def loo(idata: InferenceData, *, progress: bool = True) -> Any:
     result, doubts = cross_validate(fit, progress)
     for doubt in doubts:
         warnings.warn(doubt, UserWarning, stacklevel=3)
-    return _for_arviz(result, weighted=not np.isin(fit.model.observations.weight, (0, 1)).all())
-
-
-def _for_arviz(result: ELPDData, weighted: bool) -> Any:
-    """ArviZ's `compare` takes each row for one observation, so it must refuse a weighted result."""
-    if (arviz := old_arviz()) is None:
-        return SimpleNamespace(**vars(result)) if weighted else result
-    # ArviZ 0.x prints the first entries by position. Those of 1.x follow, so both names work.
-    names = {"elpd_loo": "elpd", "se": "se", "p_loo": "p"}
-    names |= {name: name for name in ("n_samples", "n_data_points", "warning")}
-    names |= {} if weighted else {"loo_i": "elpd_i"}
-    names |= {name: name for name in ("pareto_k", "scale", "good_k", "elpd", "p", "elpd_i")}
-    return arviz.ELPDData([getattr(result, name) for name in names.values()], list(names), object)
+    # ArviZ's `compare` takes each row for one observation, so it must refuse a weighted result.
+    weighted = not np.isin(fit.model.observations.weight, (0, 1)).all()
+    return SimpleNamespace(**vars(result)) if weighted else result
 
 
 def check_scorable(fit: Fitted, who: str = "This fit") -> None:
@@ -131,7 +116,7 @@ def cross_validate(fit: Fitted, progress: bool) -> tuple[ELPDData, list[str]]:
         )
     k[limiting] = np.inf
     weight, coords = seen.weight[counted], {"row": row_labels(index)[counted]}
-    result = _loo_result(
+    result = ELPDDataLOO(
         elpd=float(weight @ elpd[counted]),
         se=standard_error(elpd[counted], weight),
         p=float(weight @ (within - elpd)[counted]),

@@ -20,7 +20,7 @@ class Level:
     upper: bool
 
     @classmethod
-    def of(cls, below: float, above: float) -> "Level":
+    def of(cls, below: float, above: float) -> Level:
         return cls(min(below, above), above < below)
 
     @property

@@ -31,7 +31,7 @@ class Readings:
     low: Array
     high: Array
 
-    def take(self, rows: Array) -> "Readings":
+    def take(self, rows: Array) -> Readings:
         return Readings(self.y[rows], self.low[rows], self.high[rows])
 
 

@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,8 @@ from pybstan.errors import InputError, about_option, unknown
 from pybstan.model.model import Model
 from pybstan.table.columns import as_frame, checked_table, rows_named
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def known_options(call: Callable[P, T]) -> Callable[P, T]:
+def known_options[**P, T](call: Callable[P, T]) -> Callable[P, T]:
     """Make arguments that a call does not take, and switches that are not bool, an InputError."""
     signature = inspect.signature(call)
     parameters = signature.parameters

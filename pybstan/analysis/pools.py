@@ -1,7 +1,7 @@
 """`by=` and `weights=`: which rows are pooled, and how much each counts."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from pybstan.results.fitted import Fitted
 from pybstan.table.columns import column_of, rows_named
 from pybstan.table.labels import check_spellings
 
-By: TypeAlias = bool | str | list[str] | tuple[str, ...] | pd.Series | None
+type By = bool | str | list[str] | tuple[str, ...] | pd.Series | None
 ALL = "all"
 
 

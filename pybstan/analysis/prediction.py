@@ -10,7 +10,7 @@ import xarray as xr
 
 from pybstan.analysis.answers import as_draws, as_table, labelled
 from pybstan.analysis.blocks import in_blocks, point_value, sorted_quantile
-from pybstan.analysis.comparison import compare, is_named_fits
+from pybstan.analysis.comparison import compare, is_named_fits, named_fits
 from pybstan.analysis.inversion import Level
 from pybstan.analysis.options import interval_ends, known_options
 from pybstan.analysis.pools import By
@@ -92,7 +92,7 @@ def predict(
     ends, several = interval_ends(prob), is_named_fits(idata)
     if several and per_draw:
         raise InputError("per_draw=True takes one fit, since several have no draws in common.")
-    fits = idata if several else {"": idata}
+    fits = named_fits(idata)
     queries = {
         name: query_of(open_fit(one), new, groups, by, weights, past=past)
         for name, one in fits.items()
@@ -100,7 +100,7 @@ def predict(
     if per_draw:
         (query,) = queries.values()
         return as_draws(query, lambda part: [query.distribution(part).mean()], "mean", progress)
-    stacking = compare(idata, progress=progress)["weight"].to_dict() if several else {"": 1.0}
+    stacking = compare(fits, progress=progress)["weight"].to_dict() if several else {"": 1.0}
     used = {name: query for name, query in queries.items() if stacking[name] > 0}
     keys = [key for query in used.values() for key in query.keys]
     models = [(stacking[name], query.depending_on(*keys)) for name, query in used.items()]

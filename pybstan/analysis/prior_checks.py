@@ -103,7 +103,7 @@ def _conflicts(fit: Fitted, one: PriorAtDraws, scores: Array) -> bool:
     ):
         return False
     error = 8 / fit.size
-    learned = max(1 - scores.var(), 0) + np.sqrt(2 * error)
+    learned = float(max(1 - scores.var(), 0) + np.sqrt(2 * error))
     if scores.var() > HELD_VARIANCE:
         learned = min(learned, _conditional_information(fit, term, one.prior.label))
     return bool(abs(scores.mean()) > CONFLICT_Z * np.sqrt(learned + error))

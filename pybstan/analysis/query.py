@@ -45,23 +45,23 @@ class Query:
     # What the rows' normal scores are conditioned on, under ar().
     past: Past | None = None
 
-    def given(self, past: Past | None) -> "Query":
+    def given(self, past: Past | None) -> Query:
         """For a model with ar(). Without a past, a row has its marginal, long-run distribution."""
         known = np.zeros(1, bool) if past is None else past.known
         words = "given the past" + " where there is one" * (not known.all())
         reading = replace(self.reading, past=words if known.any() else "long run")
         return replace(self, past=past, reading=reading)
 
-    def depending_on(self, *columns: Any) -> "Query":
+    def depending_on(self, *columns: Any) -> Query:
         return replace(self, further=[*self.further, *(x for x in columns if x is not None)])
 
-    def taking(self, rows: Array) -> "Query":
+    def taking(self, rows: Array) -> Query:
         """About some of the rows, unpooled."""
         marks = {name: marked[rows] for name, marked in self.marks.items()}
         past = self.past and self.past.take(rows)
         return Query(self.fit, self.rows.take(rows), self.reading, marks=marks, past=past)
 
-    def with_new_groups_averaged(self) -> "Query":
+    def with_new_groups_averaged(self) -> Query:
         """Rows in a group that the fit has not seen are then in the population of groups."""
         if "new_group" not in self.marks:
             return self
@@ -153,7 +153,7 @@ class Query:
     def cells(self, block: Array) -> Cells:
         return Cells.of(self.fit, self.rows, block, self.reading.average, self._score(block))
 
-    def of_rows(self, block: Array, origin: "Query | None" = None) -> Distribution | Population:
+    def of_rows(self, block: Array, origin: Query | None = None) -> Distribution | Population:
         """Each draw's distribution at each row. Results broadcast to (draws, rows)."""
         if self.averaged[block].any():
             return Population(self.cells(block), origin.cells(block) if origin else None)

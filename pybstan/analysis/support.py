@@ -27,7 +27,7 @@ class Support:
         """The t from which y is within 1e-13 of the range from an end."""
         return 9.0 if all(self._finite) else np.inf
 
-    def take(self, places: Array) -> "Support":
+    def take(self, places: Array) -> Support:
         return Support(np.asarray(self.lower)[places], np.asarray(self.upper)[places])
 
     def free(self, y: Array) -> Array:

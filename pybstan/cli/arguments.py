@@ -87,7 +87,7 @@ class _Version(argparse.Action):
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         super().__init__(allow_abbrev=False, **settings)
-        # Before Python 3.14, argparse takes -1e-3 for a flag; it always does so with -inf.
+        # argparse would take -inf for a flag.
         self._negative_number_matcher = re.compile(r"-(\.?\d|inf$)", re.IGNORECASE)
 
     def error(self, message: str) -> NoReturn:

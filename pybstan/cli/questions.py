@@ -31,7 +31,7 @@ class Question:
     fits: dict[str, InferenceData]
 
     @classmethod
-    def of(cls, args: argparse.Namespace) -> "Question":
+    def of(cls, args: argparse.Namespace) -> Question:
         check_outputs([args.fit, getattr(args, "data", None)], args.out)
         return cls(args, format_of(args.out, bool(args.json)), load_named([args.fit]))
 

@@ -129,7 +129,7 @@ def _without_effects(idata: InferenceData) -> tuple[pd.DataFrame, list[str]]:
 
 def _estimates(table: pd.DataFrame) -> str:
     shown = {
-        name: list(map(figure, table[name], table["sd"]))
+        name: list(map(figure, table[name], table["sd"], strict=True))
         for name in ("mean", "sd", "lower", "upper")
     }
     for name, digits in (("ess_bulk", 0), ("ess_tail", 0), ("r_hat", 3)):

@@ -1,12 +1,13 @@
 """The beta distribution, by mean and precision, on any finite range."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from pybstan.distributions.base import Distribution
-from pybstan.distributions.elementwise import CANCELLED, Values, cached, refine
+from pybstan.distributions.elementwise import CANCELLED, Values, refine
 from pybstan.distributions.quantiles import solve_quantile
 from pybstan.distributions.special import LOG_ROOT_2PI, beta_fraction, log_integral, stirling_error
 from pybstan.distributions.surface import interpolated
@@ -48,16 +49,16 @@ class Beta(Distribution):
         self._require_between(0, np.inf, phi=self.phi)
         self._require_finite_range()
 
-    @cached
+    @cached_property
     def _shapes(self) -> tuple[Values, Values]:
         a, b = self.mu * self.phi, (1 - self.mu) * self.phi
         return np.maximum(a, _SMALLEST), np.maximum(b, _SMALLEST)
 
-    @cached
+    @cached_property
     def _width(self) -> Values:
         return self.upper - self.lower
 
-    @cached
+    @cached_property
     def _log_normaliser(self) -> Values:
         a, b = self._shapes
         log_beta = special.gammaln(a) + special.gammaln(b) - special.gammaln(self.phi)

@@ -5,13 +5,14 @@ Under a Gaussian copula, that is the distribution of one value given others.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from pybstan.distributions.base import Distribution
-from pybstan.distributions.elementwise import Values, cached, refine, select
+from pybstan.distributions.elementwise import Values, refine, select
 from pybstan.distributions.truncated_normal import TruncatedNormal
 from pybstan.quadrature import normal_expectation
 
@@ -52,7 +53,7 @@ class Conditioned(Distribution):
     def _map(self, function: Callable[[Values], Values]) -> Any:
         return Conditioned(self.marginal._map(function), *map(function, (self.centre, self.spread)))
 
-    @cached
+    @cached_property
     def _of_scores(self) -> Distribution:
         return TruncatedNormal(self.centre, self.spread, None, None)
 

@@ -1,16 +1,14 @@
 """Running a careful formula on only the elements where a quick one falls short."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import fields
 from functools import cached_property
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 
 # A float or an array of floats. NumPy moves between the two freely, which its types cannot say.
-Values: TypeAlias = Any
-T = TypeVar("T")
+type Values = Any
 
 # Below this, a probability is near enough to underflow to be computed on the log scale.
 TINY = 1e-200
@@ -18,23 +16,15 @@ TINY = 1e-200
 CANCELLED = 1e-3
 
 
-class cached(cached_property[T]):
-    """Without the lock by which Python 3.11 makes threads wait even for different objects."""
-
-    def __init__(self, compute: Callable[[Any], T]) -> None:
-        super().__init__(compute)
-        self.lock = nullcontext()
-
-
 class Parametric:
     """A dataclass whose fields are arrays that broadcast together."""
 
-    @cached
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         """The broadcast shape of the parameters."""
         return np.broadcast_shapes(*map(np.shape, self._parameters().values()))
 
-    @cached
+    @cached_property
     def _names(self: Any) -> tuple[str, ...]:
         return tuple(field.name for field in fields(self))
 

@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from pybstan.distributions.base import Distribution
 from pybstan.distributions.beta import Beta
-from pybstan.distributions.elementwise import Values, cached, refine
+from pybstan.distributions.elementwise import Values, refine
 
 
 class InflatedBeta(Distribution):
@@ -25,11 +26,11 @@ class InflatedBeta(Distribution):
     def _log_split(self) -> tuple[Values, ...]:
         return tuple(np.log(weight) for weight in self._weights)
 
-    @cached
+    @cached_property
     def _weights(self) -> tuple[Values, Values, Values]:
         return self._split()
 
-    @cached
+    @cached_property
     def _beta(self) -> Beta:
         return Beta(self.mu, self.phi, self.lower, self.upper)
 

@@ -1,13 +1,13 @@
 """What mixtures of continuous distributions on one range share."""
 
 from abc import abstractmethod
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import special
 
 from pybstan.distributions.base import Distribution
-from pybstan.distributions.elementwise import Values, cached, refine
+from pybstan.distributions.elementwise import Values, refine
 from pybstan.distributions.quantiles import solve_quantile
 
 
@@ -18,7 +18,7 @@ class Mixture(Distribution):
     def components(self) -> list[tuple[Values, Distribution]]:
         """The weight and the distribution of each component."""
 
-    @cached
+    @cached_property
     def _parts(self) -> list[tuple[Values, Distribution]]:
         return self.components()
 

@@ -14,13 +14,13 @@ _NEWTON_STEPS = 40
 _BISECTIONS = 65
 
 
-def solve_quantile(dist: "Distribution", p: Values, q: Values, start: Values) -> Values:
+def solve_quantile(dist: Distribution, p: Values, q: Values, start: Values) -> Values:
     """The y with P(Y <= y) = p and P(Y > y) = q, solved in the smaller of the two tails."""
     y = refine(start, (p > 0) & (p <= q), partial(_solve, sign=1), dist, p, start)
     return refine(y, (q > 0) & (q < p), partial(_solve, sign=-1), dist, q, start)
 
 
-def _solve(dist: "Distribution", tail: Values, y: Values, sign: int) -> Values:
+def _solve(dist: Distribution, tail: Values, y: Values, sign: int) -> Values:
     result, rows = np.empty(tail.size), np.arange(tail.size)
     target, last_miss = np.log(tail), np.full(tail.size, np.inf)
     low, high = select(tail > 0, *dist._support())
@@ -47,7 +47,7 @@ def _solve(dist: "Distribution", tail: Values, y: Values, sign: int) -> Values:
     return result
 
 
-def _move(dist: "Distribution", y: Values, step: Values) -> Values:
+def _move(dist: Distribution, y: Values, step: Values) -> Values:
     """Take a Newton step in the log distance to the nearer bound, where a log tail is straight."""
     lower, upper = dist._support()
     bound = np.where(y - lower < upper - y, lower, upper)

@@ -1,12 +1,13 @@
 """What the truncated normal and the truncated t share."""
 
 from abc import abstractmethod
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from pybstan.distributions.base import Distribution
-from pybstan.distributions.elementwise import CANCELLED, TINY, Values, cached, refine
+from pybstan.distributions.elementwise import CANCELLED, TINY, Values, refine
 from pybstan.distributions.kernels import Kernel
 from pybstan.distributions.quantiles import solve_quantile
 from pybstan.distributions.special import gauss_legendre
@@ -41,11 +42,11 @@ class Truncated(Distribution):
     def _z(self, y: Values) -> Values:
         return (y - self.mu) / self.sigma
 
-    @cached
+    @cached_property
     def _mode(self) -> Values:
         return np.clip(self.mu, self.lower, self.upper)
 
-    @cached
+    @cached_property
     def _depth(self) -> Values:
         """How many sigmas mu lies outside the support."""
         return np.abs(self._z(self._mode))
@@ -54,18 +55,18 @@ class Truncated(Distribution):
         """The smaller of Z's two tails at a bound."""
         return self._kernel.cdf(-np.abs(self._z(bound))) if np.isfinite(bound).any() else 0.0
 
-    @cached
+    @cached_property
     def _tails(self) -> tuple[Values, Values]:
         return self._beyond(self.lower), self._beyond(self.upper)
 
-    @cached
+    @cached_property
     def _kept(self) -> Values:
         """The probability that truncation keeps, or NaN where the quick formula loses it."""
         low, high = self._tails
         kept = np.where(self._depth > 0, np.abs(low - high), 1 - low - high)
         return np.where(kept > CANCELLED * np.maximum(low, high) + TINY, kept, np.nan)
 
-    @cached
+    @cached_property
     def _log_total(self) -> Values:
         """The log of the kept probability over Z's density at the mode."""
         result = np.log(self._kept) - self._kernel.logpdf(self._depth)

@@ -35,7 +35,7 @@ class GroupCurvature:
     mimicked: list[Array]
     typical_information: float
 
-    def among(self, kept: Array, levels: slice) -> "GroupCurvature":
+    def among(self, kept: Array, levels: slice) -> GroupCurvature:
         """Coupled to some of the coordinates only, with all its levels or none."""
         columns = np.r_[np.flatnonzero(kept), len(kept) : self.coupling.shape[1]]
         information, coupling = self.information[levels], self.coupling[levels][:, columns]
@@ -185,8 +185,8 @@ def _term_curvatures(
     design = sparse.hstack([*parts, *(among(g.term.name, g.data.matrix()) for g in groups)], "csr")
     added = layout.size + layout.factor_size + np.arange(moving.shape[1])
     values = np.r_[values, np.zeros(_width(layout) - len(values))]
-    places = tuple(layout.blocks[name].place for name in names)
-    coordinate = np.r_[added, *places, groups[0].effects.start : groups[-1].effects.stop]
+    places: list[Any] = [added, *(layout.blocks[name].place for name in names)]
+    coordinate = np.r_[*places, groups[0].effects.start : groups[-1].effects.stop]
     joint, slope = (design.T @ (curvature @ design)).tocsr(), design.T @ score
     curvatures = []
     for group in reversed(groups):

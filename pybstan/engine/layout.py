@@ -115,7 +115,7 @@ class Layout:
         effects = (group.start.ravel(order="F") for group in self.groups)
         return np.concatenate([[c.start for c in self.coordinates], *effects])
 
-    def without_effects(self, terms: Collection[int]) -> tuple["Layout", Array]:
+    def without_effects(self, terms: Collection[int]) -> tuple[Layout, Array]:
         """The layout in which some group terms have no levels, and which coordinates it keeps."""
         kept, groups = np.ones(self.size, bool), list(self.groups)
         for number in terms:

@@ -88,7 +88,7 @@ class Innovation:
     def shift(self, values: Array) -> float:
         return self.slope * float(2 * np.log(np.cosh(values[self.lags] / 2)).sum() - self.rest)
 
-    def at_rest(self, values: Array) -> "Innovation":
+    def at_rest(self, values: Array) -> Innovation:
         return replace(self, rest=replace(self, slope=1.0, rest=0.0).shift(values))
 
     def inside(self, values: Array) -> Array:

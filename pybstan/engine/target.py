@@ -37,7 +37,7 @@ class Target:
         self.program.set_rest(changing)
 
     @contextmanager
-    def replaced(self, placement: Placement, surrogate: StanData) -> Iterator["Target"]:
+    def replaced(self, placement: Placement, surrogate: StanData) -> Iterator[Target]:
         """Another target, on a surrogate. It keeps the rows unless it lacks some effects."""
         rows = None if placement.layout.size == self.layout.size else np.empty(0, int)
         with started(Path(self.program.exe_file)) as program:

@@ -38,7 +38,7 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     while (trial := profile(log_gap - 1)) > best and log_gap - 1 > least:
         log_gap, best = log_gap - 1, trial
     logged, unseen = uncensored(rows, np.log(excess + size * np.exp(log_gap)))
-    sigma = np.sqrt(weighted_sd(residuals(logged), weight) ** 2 + unseen)
+    sigma = float(np.sqrt(weighted_sd(residuals(logged), weight) ** 2 + unseen))
     sigma = max(sigma, 1e-9 * max(weighted_sd(logged, weight), 1e-6))
     gap, unit = log_gap + np.log(size), max(1.0, weighted_sd(np.log(size), weight))
     return {

@@ -38,7 +38,7 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     sd = np.sqrt(weighted_sd(y, weight) ** 2 + unseen)
     if links["mu"].name == "identity":
         left = residuals(y)
-        noise = max(np.sqrt(weighted_sd(left, weight) ** 2 + unseen), 1e-12 * sd)
+        noise = max(float(np.sqrt(weighted_sd(left, weight) ** 2 + unseen)), 1e-12 * sd)
         # An offset can leave more to explain than y itself has.
         sd, ceiling = max(sd, noise), _ceiling(rows, y - left, noise)
         ceiling = ceiling if ceiling < FAR_BOUNDS * sd else np.inf

@@ -71,7 +71,7 @@ class Design:
         varies = self.offset is not None or self.groups or self.smooths
         return self.columns == (INTERCEPT,) and not varies
 
-    def take(self, rows: Array) -> "Design":
+    def take(self, rows: Array) -> Design:
         groups = tuple(
             replace(g, matrix=g.matrix[rows], levels=None if g.levels is None else g.levels[rows])
             for g in self.groups

@@ -154,7 +154,7 @@ class Scope:
         try:
             with np.errstate(all="ignore"):
                 return float(self._number(node))
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             return None
 
     def _finite(self, value: Array, node: ast.expr) -> Array:

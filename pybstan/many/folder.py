@@ -47,6 +47,7 @@ def lasting_seed(folder: Path, seed: int, stated: bool) -> int:
 
 def keep(folder: Path, key: Key, task: Task, outcome: Outcome) -> None:
     """Save a fit, marked with what it was made from."""
+    assert outcome.idata is not None
     outcome.idata.attrs[FINGERPRINT] = _fingerprint(task)
     outcome.idata.attrs[PROBLEMS] = json.dumps(outcome.problems)
     save(outcome.idata, _path(folder, key))

@@ -102,7 +102,7 @@ def fit_many(
                 executable(family_named(spec.family, spec.components).program, bar.say)
             done |= _fitted(pending, executor, folder, bar)
     fits = Fits(
-        {key: done[key].idata for key in tasks if done[key].failure is None},
+        {key: idata for key in tasks if (idata := done[key].idata) is not None},
         names,
         {key: failure for key in tasks if (failure := done[key].failure) is not None},
         {key: list(done[key].problems) for key in tasks if done[key].problems},

@@ -36,7 +36,7 @@ class Task:
 class Outcome:
     """A fit and its problems, or why there is no fit."""
 
-    idata: InferenceData = None
+    idata: InferenceData | None = None
     problems: tuple[str, ...] = ()
     failure: str | None = None
 
@@ -55,7 +55,7 @@ def as_executor(given: Any) -> Executor | None:
 
 def outcomes(
     tasks: Mapping[Key, Task], executor: Executor | None
-) -> Generator[tuple[Key, Outcome], None, None]:
+) -> Generator[tuple[Key, Outcome]]:
     """Each task's outcome as it comes. Closing the iterator cancels the rest."""
     workers = min(cores(), len(tasks))
     if executor is not None:

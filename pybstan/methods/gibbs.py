@@ -32,7 +32,7 @@ class State:
     log_marginal: Array
     log_correction: Array
 
-    def step_to(self, other: "State", log_ratio: Array, rng: np.random.Generator) -> Array:
+    def step_to(self, other: State, log_ratio: Array, rng: np.random.Generator) -> Array:
         accept = np.nan_to_num(log_ratio, nan=-np.inf) > -rng.exponential(size=len(self.hyper))
         for field in fields(self):
             getattr(self, field.name)[accept] = getattr(other, field.name)[accept]

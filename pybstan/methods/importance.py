@@ -31,13 +31,13 @@ class Proposal:
     root: Array
 
     @classmethod
-    def standard(cls, size: int) -> "Proposal":
+    def standard(cls, size: int) -> Proposal:
         return cls(np.zeros(size), np.ones(size))
 
     @classmethod
     def matching(
         cls, points: Array, weight: Array | None = None, diagonal: bool = False
-    ) -> "Proposal":
+    ) -> Proposal:
         mean = np.average(points, axis=0, weights=weight)
         if diagonal or points.shape[1] > ADAPT_LIMIT:
             return cls(mean, np.sqrt(np.average((points - mean) ** 2, axis=0, weights=weight)))

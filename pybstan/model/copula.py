@@ -21,7 +21,7 @@ class ScoreEnds:
     def exact(self) -> Array:
         return np.asarray(self.low == self.high)
 
-    def take(self, rows: Array) -> "ScoreEnds":
+    def take(self, rows: Array) -> ScoreEnds:
         return ScoreEnds(self.low[rows], self.high[rows])
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from pybstan.model.predictive import Predictive
 from pybstan.model.terms.autocorrelation import AR
 from pybstan.model.timeline import START
 
-T = TypeVar("T")
 BATCH = 64
 MEMORY = 100
 """The most latent scores that a filter looks back over. A rounded row counts as ten."""
@@ -25,7 +23,7 @@ BEYOND = 4.0
 """The score of a new reading that lies outside a draw's support."""
 
 
-def batches(items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
+def batches[T](items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
     items = iter(items)
     return iter(lambda: list(islice(items, size)), [])
 

@@ -33,7 +33,7 @@ class Process:
             system[:, k + 1, abs(k - j)] -= self.ar[:, j]
         return np.asarray(np.linalg.solve(system, np.eye(lags)[0]).T)
 
-    def start(self) -> "State":
+    def start(self) -> State:
         draws, lags = self.ar.shape
         return State(self, np.zeros((lags, 1, draws)), np.zeros((lags, lags, draws)))
 
@@ -56,30 +56,30 @@ class State:
     def spread(self) -> Array:
         return np.asarray(np.sqrt(np.maximum(1 + self.excess[0, 0], 1e-15)))
 
-    def after(self, steps: int) -> "State":
+    def after(self, steps: int) -> State:
         move = self.process.companion
         if steps != 1:
             move = np.linalg.matrix_power(move.transpose(2, 0, 1), steps).transpose(1, 2, 0)
         excess = np.einsum("ikd,jkd->ijd", np.einsum("ijd,jkd->ikd", move, self.excess), move)
         return State(self.process, np.einsum("ijd,jkd->ikd", move, self.mean), excess)
 
-    def moved(self, innovation: Array) -> "State":
+    def moved(self, innovation: Array) -> State:
         """Given that the latest score is centre + spread * innovation."""
         gain = (self.excess[0] + self.process.stationary) / self.spread
         mean = self.mean + gain[:, None] * innovation
         return State(self.process, mean, self.excess - gain[:, None] * gain)
 
-    def first_particle(self) -> "State":
+    def first_particle(self) -> State:
         return replace(self, mean=self.mean[:, :1])
 
-    def given(self, score: Array, rng: np.random.Generator) -> "State":
+    def given(self, score: Array, rng: np.random.Generator) -> State:
         state = self
         if len(self.centre) > 1:
             log_weight = -0.5 * np.square((score - self.centre) / self.spread)
             state = self._taken(_resampled(np.exp(log_weight - log_weight.max(axis=0)), rng))
         return state.moved((score - state.centre) / self.spread)
 
-    def given_between(self, low: Array, high: Array, rng: np.random.Generator) -> "State":
+    def given_between(self, low: Array, high: Array, rng: np.random.Generator) -> State:
         """A step of the fully adapted particle filter: resample, and then draw the latent score."""
         low, high = ((end - self.centre) / self.spread for end in (low, high))
         side = np.where(low > -high, -1, 1)
@@ -95,7 +95,7 @@ class State:
         # Where the mass underflows, all of it lies at the end that is nearest to the centre.
         return state.moved(side * np.where(np.isinf(drawn), far, drawn.clip(near, far)))
 
-    def _taken(self, picked: Array) -> "State":
+    def _taken(self, picked: Array) -> State:
         return replace(self, mean=np.take_along_axis(self.mean, picked[None], 1))
 
 

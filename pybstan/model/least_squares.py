@@ -23,7 +23,7 @@ class GroupColumns:
     columns: Array
     to_user: Array
 
-    def head(self, count: int) -> "GroupColumns":
+    def head(self, count: int) -> GroupColumns:
         return replace(self, codes=self.codes[:count], columns=self.columns[:count])
 
     def sums(self, values: Array) -> Array:
@@ -65,7 +65,7 @@ class BasisColumns:
     def to_user(self) -> Array:
         return np.eye(1)
 
-    def head(self, count: int) -> "BasisColumns":
+    def head(self, count: int) -> BasisColumns:
         return BasisColumns(self.basis[:count])
 
     def sums(self, values: Array) -> Array:

@@ -45,11 +45,11 @@ class Rows:
     def __len__(self) -> int:
         return len(self.table)
 
-    def take(self, rows: Array) -> "Rows":
+    def take(self, rows: Array) -> Rows:
         designs = {name: design.take(rows) for name, design in self.designs.items()}
         return Rows(self.table.iloc[rows], designs, self.lower[rows], self.upper[rows])
 
-    def with_levels(self, levels: Callable[[GroupDesign], pd.Categorical | None]) -> "Rows":
+    def with_levels(self, levels: Callable[[GroupDesign], pd.Categorical | None]) -> Rows:
         """The rows with other levels in each group term."""
         designs = {
             name: replace(design, groups=tuple(replace(g, levels=levels(g)) for g in design.groups))

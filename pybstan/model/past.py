@@ -24,7 +24,7 @@ class Past:
     latest: Array
     horizon: Array
 
-    def take(self, rows: Array) -> "Past":
+    def take(self, rows: Array) -> Past:
         return replace(self, latest=self.latest[rows], horizon=self.horizon[rows])
 
     @property

@@ -26,7 +26,7 @@ class Timeline:
     order: Array
     gaps: Array
 
-    def only(self, kept: Array) -> "Timeline":
+    def only(self, kept: Array) -> Timeline:
         """With the rows that are true in `kept`, which is in the table's order."""
         own, series = kept[self.order], np.cumsum(self.gaps == START)
         gaps = np.diff(np.cumsum(self.gaps)[own], prepend=0)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pybstan.analysis.comparison import is_named_fits
+from pybstan.analysis.comparison import named_fits
 from pybstan.analysis.options import known_options
 from pybstan.analysis.overall import checked_specification
 from pybstan.analysis.pools import By
@@ -59,14 +59,12 @@ def report(
     ...     pb.report(idata, f"{folder}/engel.html", usl=0.8).name
     'engel.html'
     """
-    limits, several = checked_specification(lsl, usl), is_named_fits(idata)
+    limits, fits = checked_specification(lsl, usl), named_fits(idata)
     if not isinstance(path, str) and not hasattr(path, "__fspath__"):
         raise InputError(f'path must name a file, such as "fit.html", not {path!r:.80}.')
-    if several and not idata:
+    if not fits:
         raise InputError('The dict holds no fit. Pass fits by name, such as {"beta": fit1}.')
-    studies = {
-        name: Study.of(one, progress) for name, one in (idata if several else {"": idata}).items()
-    }
+    studies = {name: Study.of(one, progress) for name, one in fits.items()}
     first = next(iter(studies.values()))
     with replacing(path) as scratch:
         if len(studies) > 1:

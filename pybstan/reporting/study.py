@@ -21,7 +21,7 @@ class Study:
     progress: bool
 
     @classmethod
-    def of(cls, idata: InferenceData, progress: bool) -> "Study":
+    def of(cls, idata: InferenceData, progress: bool) -> Study:
         return cls(idata, open_fit(idata), progress)
 
     @property

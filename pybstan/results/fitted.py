@@ -21,8 +21,8 @@ from pybstan.results.record import ATTRIBUTE, Record, read_record
 from pybstan.results.stored_table import restore_model
 from pybstan.table.columns import as_factor
 
-InferenceData = Any
-"""``arviz.InferenceData`` on ArviZ 0.x, and ``xarray.DataTree`` on 1.x."""
+InferenceData = xr.DataTree
+"""ArviZ's InferenceData is a DataTree with a node for each group, such as `posterior`."""
 MOST_KEPT = 4
 _MODELS: dict[tuple[Any, ...], Model] = {}
 
@@ -68,7 +68,7 @@ def with_draws(model: Model, record: Record, posterior: xr.Dataset) -> Fitted:
 
 
 def group_of(idata: Any, name: str) -> xr.Dataset:
-    """One group of an InferenceData or a DataTree, as a Dataset."""
+    """One group of a fit, as a Dataset."""
     try:
         group = idata[name]
     except KeyError:
@@ -79,12 +79,9 @@ def group_of(idata: Any, name: str) -> xr.Dataset:
 
 
 def attrs_of(idata: Any) -> dict[str, Any]:
-    """A fit's attributes. Those of `observed_data` hold its record too, in case they are lost."""
-    attrs = getattr(idata, "attrs", None)
-    attrs = attrs if isinstance(attrs, dict) else {}
-    if ATTRIBUTE not in attrs and (observed := getattr(idata, "observed_data", None)) is not None:
-        return dict(getattr(observed, "attrs", {})) | attrs
-    return attrs
+    """A fit's attributes. Anything else has none."""
+    attrs = idata.attrs if isinstance(idata, xr.DataTree) else {}
+    return {str(name): value for name, value in attrs.items()}
 
 
 def record_of(idata: Any) -> Record:
@@ -118,8 +115,7 @@ def open_fit(idata: Any) -> Fitted:
 
 
 def groups_of(idata: InferenceData) -> dict[str, xr.Dataset]:
-    names = idata.children if isinstance(idata, xr.DataTree) else idata.groups()
-    return {name: group_of(idata, name) for name in names}
+    return {name: group_of(idata, name) for name in idata.children}
 
 
 def thinned(idata: InferenceData, most: int) -> InferenceData:

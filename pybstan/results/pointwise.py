@@ -88,7 +88,7 @@ class _PerRow(BackendArray):
         self.shape = (*(fit.posterior.sizes[dim] for dim in SAMPLE_DIMS), len(fit.model.table))
         self.dtype = np.dtype(float)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "_PerRow":
+    def __deepcopy__(self, memo: dict[int, Any]) -> _PerRow:
         return self
 
     def __getitem__(self, key: Any) -> Any:

@@ -1,9 +1,5 @@
-"""Putting a fit's groups together as the installed ArviZ's own InferenceData."""
+"""Putting a fit's groups together as ArviZ's InferenceData."""
 
-import warnings
-from functools import cache
-from importlib import import_module
-from importlib.metadata import version
 from typing import Any
 
 import xarray as xr
@@ -15,23 +11,10 @@ from pybstan.results.log_prior import log_prior_group
 from pybstan.results.pointwise import pointwise_groups
 from pybstan.results.record import ATTRIBUTE, Run
 from pybstan.results.stored_table import row_labels, store_table
-from pybstan.threads import warnings_lock
 
 
 def inference_data(groups: dict[str, xr.Dataset], attrs: dict[str, Any]) -> InferenceData:
-    if (arviz := old_arviz()) is None:
-        return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
-    return arviz.InferenceData(attrs=attrs, **groups)
-
-
-@cache
-def old_arviz() -> Any:
-    """ArviZ if it is 0.x, or None. Warning filters are global, so they change only this once."""
-    if not version("arviz").startswith("0."):
-        return None
-    with warnings_lock, warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)  # It announces its successor.
-        return import_module("arviz")
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
 
 
 def assemble(
@@ -64,6 +47,4 @@ def completed(fit: Fitted, groups: dict[str, xr.Dataset], attrs: dict[str, Any])
         groups["sample_stats"] = stats.assign(reached_max_treedepth=reached)
     row = xr.Coordinates({"row": row_labels(fit.model.table.index)})
     groups = {k: v.assign_coords(row) if "row" in v.dims else v for k, v in groups.items()}
-    # ArviZ 0.x drops a fit's own attributes when it selects draws, but keeps those of its groups.
-    groups["observed_data"] = groups["observed_data"].assign_attrs({ATTRIBUTE: attrs[ATTRIBUTE]})
     return inference_data(groups, attrs)

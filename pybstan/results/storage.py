@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import xarray as xr
 
@@ -17,7 +17,6 @@ from pybstan.results.result import completed
 from pybstan.signals import scratch_folder
 
 FilePath = str | os.PathLike[str]
-T = TypeVar("T")
 DERIVED = (*POINTWISE_GROUPS, "prior")
 """The groups that `load` makes anew."""
 
@@ -61,7 +60,6 @@ def save(idata: InferenceData, path: FilePath, *, pointwise: bool = False) -> No
         for name, group in groups_of(idata).items()
         if pointwise or name not in DERIVED
     }
-    groups["observed_data"] = groups["observed_data"].drop_attrs(deep=False)
     if not pointwise:
         groups = {name: group.drop_vars("row", errors="ignore") for name, group in groups.items()}
     tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
@@ -117,13 +115,13 @@ def _read(file: Path) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
     with xr.open_datatree(
         file.resolve(), engine="h5netcdf", phony_dims="sort", decode_times=times
     ) as tree:
-        attrs = {str(name): value for name, value in tree.attrs.items()}
+        attrs = attrs_of(tree)
         read_record(attrs)
         groups = groups_of(tree)
         return {name: groups[name].load() for name in groups if name not in DERIVED}, attrs
 
 
-def _undisturbed(work: Callable[[], T]) -> T:
+def _undisturbed[T](work: Callable[[], T]) -> T:
     """Run in a thread, which no signal reaches: h5py's clean-up callbacks can swallow Ctrl-C."""
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(work).result()

@@ -78,7 +78,7 @@ class FamilyFile:
     arguments: dict[str, str]
 
     @classmethod
-    def of(cls, family: str) -> "FamilyFile":
+    def of(cls, family: str) -> FamilyFile:
         text = _source(family)
         (signature,) = re.findall(rf"real {INTERVAL}\(real low, real high,([^)]*)\)", text)
         (distribution,) = re.findall(r"y\[n\] ~ (\w+)\(", text)

@@ -54,7 +54,7 @@ class Output:
     log_likelihood: Array
 
     @classmethod
-    def of(cls, names: Sequence[str], table: Array) -> "Output":
+    def of(cls, names: Sequence[str], table: Array) -> Output:
         stats = {name[:-2]: table[:, j].copy() for j, name in enumerate(names) if name[-2:] == "__"}
         size, drawn = (sum(name.startswith(stem) for name in names) for stem in ("z[", "draw["))
         # Counted from the end: parallel generate_quantities writes z but leaves it off the header.

@@ -119,7 +119,7 @@ def convert(column: pd.Series, kind: ColumnType) -> Any:
             if found in _NUMBERS - {"empty"}:
                 raise ValueError("found numbers")
             dates = pd.to_datetime(column, utc=True, format="ISO8601")
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise InputError(
                 f'Column "{column.name}" must hold dates, as in the fitted rows. Write them as '
                 "2024-12-31, or convert them with pandas.to_datetime."

@@ -21,7 +21,7 @@ SPREAD = 1.2
 """Of the points, in posterior sds."""
 MOST_ROUNDS, NEAR = 3, 1.5
 """A surrogate is fitted anew around its own mode, unless that is this near, in sds."""
-Candidates = Generator[tuple[Surrogate, Target], None, None]
+Candidates = Generator[tuple[Surrogate, Target]]
 
 
 def surrogates(target: Target, rng: np.random.Generator, draws: int) -> Candidates:

@@ -1,6 +1,7 @@
 """A surrogate that is fitted at given points."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -82,8 +83,8 @@ def _fitted(
 
 def input_places(layout: Layout, grouping: Grouping | None) -> Array:
     """The coordinates, less sds and correlations. A grouping's factor replaces its effects."""
-    places = np.r_[*(block.place for block in layout.blocks.values()), layout.lags]
-    places = np.r_[places, len(layout.coordinates) : layout.size]
+    parts: list[Any] = [*(block.place for block in layout.blocks.values()), layout.lags]
+    places = np.r_[*parts, len(layout.coordinates) : layout.size]
     if grouping is None:
         return np.asarray(places)
     return np.asarray(np.r_[grouping.factor[2], places[~np.isin(places, grouping.effects)]])

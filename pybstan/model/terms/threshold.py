@@ -127,7 +127,8 @@ class Threshold(Term):
             return None  # Such a threshold may lie above the data.
         count, median, sd = self._summaries
         # A little above the median, which may be the edge itself.
-        medians, sds = tuple(map(to_scale, median + 0.01 * sd, sd)), tuple(map(to_scale, sd, sd))
+        medians = tuple(map(to_scale, median + 0.01 * sd, sd, strict=True))
+        sds = tuple(to_scale(own, own) for own in sd)
         text = f"log(1 + {sds[0]:.12g} / ({medians[0]:.12g} - {labels[0]}))"
         if len(labels) > 1:
             text = f"mean(log(1 + sd(y) / (median(y) - {self.name})))"
