@@ -1,12 +1,20 @@
 """The one progress bar of a long call. It goes to standard error, and only after a short wait."""
 
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from tqdm import tqdm
+
+
+class _Bar(tqdm):
+    """With a lock for threads alone. tqdm's own, for processes, starts one to track it."""
+
+
+_Bar.set_lock(threading.RLock())
 
 
 @dataclass(frozen=True)
@@ -24,12 +32,12 @@ class Progress:
 
     def say(self, message: str) -> None:
         """Print a line. It is shown even without a bar, since it explains a long wait."""
-        tqdm.write(message, file=sys.stderr)
+        _Bar.write(message, file=sys.stderr)
 
 
 @contextmanager
 def progress_bar(show: bool, description: str = "", total: int = 1) -> Iterator[Progress]:
-    with tqdm(
+    with _Bar(
         desc=description,
         total=total,
         disable=not show,

@@ -1,5 +1,6 @@
 """SIGTERM and SIGHUP, which end Python without the clean-up that Ctrl-C gets."""
 
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -16,12 +17,19 @@ class Terminated(BaseException):
     """One of these signals, by its number, raised so that it unwinds as Ctrl-C does."""
 
 
+def let_interrupt() -> None:
+    """Let Ctrl-C end a wait, as it does until polars is imported, which cmdstanpy may do."""
+    if os.name == "posix":
+        signal.siginterrupt(signal.SIGINT, True)
+
+
 @contextmanager
 def unwinding() -> Iterator[list[int]]:
     """Raise `Terminated` for the signals that have no handler yet, which it yields.
 
     Only the main thread can catch a signal.
     """
+    let_interrupt()
     main = threading.current_thread() is threading.main_thread()
     caught = [one for one in _ENDING if main and signal.getsignal(one) == signal.SIG_DFL]
 

@@ -186,7 +186,7 @@ def _term_curvatures(
     added = layout.size + layout.factor_size + np.arange(moving.shape[1])
     values = np.r_[values, np.zeros(_width(layout) - len(values))]
     places: list[Any] = [added, *(layout.blocks[name].place for name in names)]
-    coordinate = np.r_[*places, groups[0].effects.start : groups[-1].effects.stop]
+    coordinate = np.r_[*places, np.arange(groups[0].effects.start, groups[-1].effects.stop)]
     joint, slope = (design.T @ (curvature @ design)).tocsr(), design.T @ score
     curvatures = []
     for group in reversed(groups):

@@ -38,12 +38,13 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
     sd = np.sqrt(weighted_sd(y, weight) ** 2 + unseen)
     if links["mu"].name == "identity":
         left = residuals(y)
-        noise = max(float(np.sqrt(weighted_sd(left, weight) ** 2 + unseen)), 1e-12 * sd)
+        noise = max(np.sqrt(weighted_sd(left, weight) ** 2 + unseen), 1e-12 * sd)
         # An offset can leave more to explain than y itself has.
         sd, ceiling = max(sd, noise), _ceiling(rows, y - left, noise)
         ceiling = ceiling if ceiling < FAR_BOUNDS * sd else np.inf
         centre = np.average(y, weights=weight)
-        mu = Guess(centre, LARGE_EFFECT * sd, noise, y, ceiling=ceiling, exact=noise < 1e-11 * sd)
+        exact = bool(noise < 1e-11 * sd)
+        mu = Guess(centre, LARGE_EFFECT * sd, noise, y, ceiling=ceiling, exact=exact)
     else:
         level = np.average(np.abs(y), weights=weight)
         working = np.log(np.maximum(y, level / 100))

@@ -125,7 +125,7 @@ class Conditionals:
 
     def _normal(self, hyper: Array) -> _Normal:
         # Far proposals are refused below; this keeps their arithmetic finite.
-        far: Array = np.abs(hyper - self.start).max(axis=1) > 25
+        far = np.asarray(np.abs(hyper - self.start).max(axis=1) > 25)
         values = self._values(np.where(far[:, None], self.start, hyper))
         log_factor = self._log_factor(values)
         widening = np.exp(log_factor[:, None] * self.widened)

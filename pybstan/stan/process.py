@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from pybstan.errors import StanError
+from pybstan.signals import let_interrupt
 
 _running: dict[int, subprocess.Popen[str]] = {}  # by the thread that waits for it
 _allowed: ContextVar[int | None] = ContextVar("cores", default=None)
@@ -52,6 +53,7 @@ def run(
     `env` is set on top of this process's variables. Standard output and error are merged, and
     `on_line` gets each line as it arrives. With `check`, a failure raises `StanError`.
     """
+    let_interrupt()
     try:
         # A session of its own lets one signal reach every descendant. If Python dies instead,
         # the child's next write to the closed pipe ends it.

@@ -84,7 +84,7 @@ def _fitted(
 def input_places(layout: Layout, grouping: Grouping | None) -> Array:
     """The coordinates, less sds and correlations. A grouping's factor replaces its effects."""
     parts: list[Any] = [*(block.place for block in layout.blocks.values()), layout.lags]
-    places = np.r_[*parts, len(layout.coordinates) : layout.size]
+    places = np.r_[*parts, np.arange(len(layout.coordinates), layout.size)]
     if grouping is None:
         return np.asarray(places)
     return np.asarray(np.r_[grouping.factor[2], places[~np.isin(places, grouping.effects)]])
