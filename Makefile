@@ -7,11 +7,13 @@ READY := $(VENV)/.ready
 DEV := $(VENV)/.dev
 SEED ?= 1
 
-.PHONY: help setup test lint format check-install oldest-cmdstan bench timings calibration methods robustness notes coverage exports clean
+.PHONY: help setup test lint format docs wheel check-wheel check-install oldest-cmdstan bench timings calibration methods robustness notes coverage exports clean
 
 help:
 	@echo 'make demo         fit a real data set and write its report'
-	@echo 'make test         run the tests (lint, format and check-install go with it)'
+	@echo 'make test         run the tests (lint, format, check-install and check-wheel go with it)'
+	@echo 'make wheel        build a Linux wheel with the compiled programs, in dist/'
+	@echo 'make docs         build the reference of every call, in output/docs/'
 	@echo 'make fits         rebuild the worked examples (fit-NAME for one)'
 	@echo 'make paper        redraw the figures of Dedecius and Ettler'
 	@echo 'Long studies: bench, timings, calibration, methods, robustness, notes, coverage, exports, oldest-cmdstan'
@@ -40,6 +42,16 @@ lint: $(DEV)
 format: $(DEV)
 	$(PYTHON) -m ruff format
 	$(PYTHON) -m ruff check --fix
+
+docs: $(DEV)
+	$(PYTHON) -m release.reference output/docs
+
+# auditwheel looks for patchelf on the PATH.
+wheel: $(DEV)
+	PATH="$(abspath $(VENV))/bin:$$PATH" $(PYTHON) -m release.wheel
+
+check-wheel: wheel
+	bash .ci/check-wheel $(PYTHON)
 
 check-install: $(DEV)
 	bash .ci/check-install $(PYTHON)

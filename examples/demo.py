@@ -3,11 +3,10 @@
 from pathlib import Path
 
 import pybstan as pb
-from pybstan.cli.text import fit_text
 
 states = pb.datasets.load("statecrime")
 idata = pb.fit("poverty ~ hs_grad", states, family="beta", bounds=(0, 100), seed=1)
-print(fit_text(idata))
+print(pb.overview(idata))
 
 Path("output").mkdir(exist_ok=True)
 page = pb.report(idata, "output/demo.html", title="Poverty and schooling")

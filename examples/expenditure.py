@@ -2,23 +2,11 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import pybstan as pb
 
-rng = np.random.default_rng(1)
-district = rng.integers(20, size=800)
-members = 1 + rng.poisson(2.5, 800)
-mu = 5.2 + 0.12 * members + rng.normal(0, 0.25, 20)[district]
-households = pd.DataFrame(
-    {
-        "district": [f"D{number + 1:02}" for number in district],
-        "members": members,
-        "spending": 150 + rng.lognormal(mu, 0.45),
-    }
-)
-
+households = pb.datasets.load("households")
 idata = pb.fit(
     "spending ~ members + (1 | district)", households, family="ln3", bounds=(0, None), seed=1
 )

@@ -19,6 +19,7 @@ output/fits/%.nc output/fits/%.html: examples/%.py $(PACKAGE_SOURCES) | $(READY)
 
 $(call outputs_of,beta ln3): data/engel.csv
 $(call outputs_of,truncated_normal): data/stackloss.csv
+$(call outputs_of,expenditure): data/households.csv
 $(call outputs_of,nile): data/nile.csv
 $(call outputs_of,unemployment): data/unemployment.csv
 

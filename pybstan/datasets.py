@@ -1,5 +1,7 @@
 """The bundled data sets. ``data/README.md`` gives their origins."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from pybstan.errors import unknown
@@ -8,17 +10,22 @@ from pybstan.resources import bundled
 
 def names() -> list[str]:
     """The names that `load` takes."""
-    return sorted(path.stem for path in bundled("data").glob("*.csv"))
+    return sorted(file.stem for file in bundled("data").glob("*.csv"))
+
+
+def path(name: str) -> Path:
+    """A data set's CSV file."""
+    if name not in names():
+        raise unknown("data set", name, names())
+    return bundled("data") / f"{name}.csv"
 
 
 def load(name: str) -> pd.DataFrame:
-    """A bundled data set: real and in the public domain, but for the simulated `rolling_mill`.
+    """A bundled data set. `dryers`, `households` and `rolling_mill` are simulated; the rest real.
 
     Examples
     --------
     >>> load("nile").shape
     (100, 2)
     """
-    if name not in names():
-        raise unknown("data set", name, names())
-    return pd.read_csv(bundled("data") / f"{name}.csv")
+    return pd.read_csv(path(name))

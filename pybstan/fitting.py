@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from pybstan import spellings
 from pybstan.arrays import Array
 from pybstan.engine.layout import Layout, lay_out
 from pybstan.errors import DiagnosticWarning, InputError, unknown
+from pybstan.families import FamilyName
 from pybstan.limits import MAX_DRAW_CELLS
-from pybstan.methods import check_serves, method_named
+from pybstan.methods import MethodName, MethodOptions, check_serves, method_named
 from pybstan.methods.base import Option, Request, Result
 from pybstan.model.definition import define
 from pybstan.model.model import prepare
@@ -31,27 +32,46 @@ from pybstan.table.censoring import Censored
 from pybstan.table.response import Bound, weight_notes
 from pybstan.threads import filters_kept, one_blas_thread, warnings_lock
 
-MODEL_OPTIONS = ("components", "prior_only")
+
+class FitOptions(MethodOptions, total=False):
+    """The options of `fit`, for the calls that pass them on."""
+
+    family: FamilyName
+    components: int | None
+    bounds: tuple[Bound, Bound] | None
+    links: Mapping[str, str] | None
+    priors: Mapping[str, str] | None
+    prior_only: bool
+    weights: str | None
+    censored: Censored
+    resolution: float | str | None
+    missing: Literal["raise", "drop"]
+    method: MethodName
+    draws: int
+    chains: int
+    seed: int | None
 
 
 def fit(
     formula: str | Sequence[str],
     data: Any,
     *,
-    family: str = "beta",
+    family: FamilyName = "beta",
+    components: int | None = None,
     bounds: tuple[Bound, Bound] | None = None,
     links: Mapping[str, str] | None = None,
     priors: Mapping[str, str] | None = None,
+    prior_only: bool = False,
     weights: str | None = None,
     censored: Censored = None,
     resolution: float | str | None = None,
-    missing: str = "raise",
-    method: str = "nuts",
+    missing: Literal["raise", "drop"] = "raise",
+    method: MethodName = "nuts",
     draws: int = 1000,
     chains: int = 4,
     seed: int | None = None,
     progress: bool = True,
-    **method_options: Any,
+    **method_options: Unpack[MethodOptions],
 ) -> InferenceData:
     """Fit a Bayesian regression to a bounded response.
 
@@ -61,17 +81,21 @@ def fit(
         ``"y ~ x + (1 | g)"`` models the family's first parameter. In a list, each further
         formula names another, as in ``"phi ~ x"``.
     data
-        A DataFrame. It is left as it is.
+        A table of pandas, polars or Arrow, or a dict of columns. It is left as it is.
     family
         "beta", "beta_rectangular", "zero_inflated_beta", "one_inflated_beta",
         "zero_one_inflated_beta", "ordered_beta", "beta_mixture", "truncated_normal",
         "truncated_t", "ln3", "triangular" or "uniform".
+    components
+        The number of a beta mixture's components, from 2, the default, to 10.
     bounds
         The limits of y in its own units: numbers, column names, or None for an open side.
     links
         Links by parameter, such as ``{"mu": "probit"}``.
     priors
         Priors by label of the summary, such as ``{"mu_coef[x]": "normal(0, 1)"}``.
+    prior_only
+        Draw from the priors alone, to see what they imply.
     weights
         A column that says how often each row occurs.
     censored
@@ -91,7 +115,8 @@ def fit(
     progress
         Whether a long fit shows a progress bar.
     **method_options
-        ``components`` for a beta mixture, ``prior_only=True``, and the method's own options.
+        "nuts" takes `warmup`, `adapt_delta`, `max_depth` and `surrogate`; "advi" `algorithm` and
+        `iterations`; "metropolis" `thin`; and "em" `starts` and `iterations`.
 
     Returns
     -------
@@ -119,9 +144,11 @@ def fit(
     spec, run = checked_arguments(
         formula,
         family=family,
+        components=components,
         bounds=bounds,
         links=links,
         priors=priors,
+        prior_only=prior_only,
         weights=weights,
         censored=censored,
         resolution=resolution,
@@ -155,7 +182,7 @@ def checked_arguments(
     }
     for name in options:
         if name not in known:
-            valid = [*known, *(fit.__kwdefaults__ or ()), *MODEL_OPTIONS]
+            valid = [*known, *(fit.__kwdefaults__ or ())]
             raise unknown(f'option for method "{method}":', name, valid, spellings.OPTIONS)
     run = Run(
         method,

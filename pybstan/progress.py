@@ -1,4 +1,4 @@
-"""The one progress bar of a long call. It goes to standard error, and only after a short wait."""
+"""The one progress bar of a long call. It shows only after a short wait, and goes at the end."""
 
 import sys
 import threading
@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tqdm import tqdm
+
+from pybstan.notebook import Line, running_shell
 
 
 class _Bar(tqdm):
@@ -37,14 +39,16 @@ class Progress:
 
 @contextmanager
 def progress_bar(show: bool, description: str = "", total: int = 1) -> Iterator[Progress]:
+    line = Line() if running_shell() else None
     with _Bar(
+        file=line or sys.stderr,
         desc=description,
         total=total,
         disable=not show,
         delay=1.0,
         leave=False,
         miniters=0,
-        mininterval=0.2 if sys.stderr.isatty() else 2.0,
+        mininterval=0.2 if line or sys.stderr.isatty() else 2.0,
         bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed}",
     ) as bar:
         yield Progress(bar)

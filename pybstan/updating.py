@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 import pandas as pd
@@ -51,7 +51,7 @@ def update(
     forget: float = 1.0,
     seed: int | None = None,
     progress: bool = True,
-    **unknown_options: Any,
+    **unknown_options: Never,
 ) -> InferenceData:
     """The posterior after more rows, under the first fit's priors, factor levels and bases.
 

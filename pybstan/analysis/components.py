@@ -14,7 +14,6 @@ from pybstan.families import FAMILIES
 from pybstan.model.new_rows import measured_rows
 from pybstan.model.predictive import memberships
 from pybstan.results.fitted import InferenceData, open_fit
-from pybstan.table.columns import as_frame
 from pybstan.table.response import observe
 
 
@@ -46,7 +45,7 @@ def membership(idata: InferenceData, new: Any = None, *, progress: bool = True) 
         )
     query, seen = query_of(fit, new), model.observations
     if new is not None:
-        spec, new = replace(model.spec, weights=None), as_frame(new, "new")
+        spec = replace(model.spec, weights=None)
         table = measured_rows(spec, new, "Fill them in.")
         seen = observe(spec, model.family, table, model.response)
 

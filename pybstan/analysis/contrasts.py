@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from pybstan.analysis.answers import gathered, index_of, labelled, marks_of, result_axis, stating
 from pybstan.analysis.blocks import summarise
@@ -21,12 +22,50 @@ from pybstan.errors import InputError, advice, unknown
 from pybstan.limits import MAX_CONTRASTS
 from pybstan.model.model import Model
 from pybstan.results.fitted import InferenceData, open_fit
-from pybstan.table.columns import as_frame, label_of
+from pybstan.table.columns import label_of
 
 COLUMNS = ("effect", "lower", "upper", "p_positive")
 _OPTIONS = {"mean": (), "probability": ("below", "above"), "quantile": ("q", "return_period")}
 
 
+@overload
+def effects(
+    idata: InferenceData,
+    column: str,
+    new: Any = None,
+    *,
+    pairs: bool = False,
+    of: Literal["mean", "probability", "quantile"] | None = None,
+    below: Any = None,
+    above: Any = None,
+    q: float | None = None,
+    return_period: float | None = None,
+    by: By = None,
+    weights: Any = None,
+    per_draw: Literal[False] = False,
+    prob: float = 0.95,
+    groups: Groups = None,
+    progress: bool = True,
+) -> pd.DataFrame: ...
+@overload
+def effects(
+    idata: InferenceData,
+    column: str,
+    new: Any = None,
+    *,
+    pairs: bool = False,
+    of: Literal["mean", "probability", "quantile"] | None = None,
+    below: Any = None,
+    above: Any = None,
+    q: float | None = None,
+    return_period: float | None = None,
+    by: By = None,
+    weights: Any = None,
+    per_draw: Literal[True],
+    prob: float = 0.95,
+    groups: Groups = None,
+    progress: bool = True,
+) -> xr.DataArray: ...
 @known_options
 def effects(
     idata: InferenceData,
@@ -45,7 +84,7 @@ def effects(
     prob: float = 0.95,
     groups: Groups = None,
     progress: bool = True,
-) -> Any:
+) -> pd.DataFrame | xr.DataArray:
     """The change in E[y] per unit of a number, per day of a date, or between a factor's levels.
 
     The change runs through every sub-model and transform, and is averaged over the rows, or over
@@ -77,7 +116,7 @@ def effects(
     0.0
     """
     ends, fit = interval_ends(prob), open_fit(idata)
-    model, new = fit.model, None if new is None else as_frame(new, "new")
+    model = fit.model
     if not isinstance(column, str) or column not in model.predictors():
         raise unknown("predictor", column, model.predictors())
     asked = {"below": below, "above": above, "q": q, "return_period": return_period}

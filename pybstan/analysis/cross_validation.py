@@ -3,7 +3,7 @@
 import warnings
 from contextlib import suppress
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import xarray as xr
@@ -30,7 +30,7 @@ LEAST_DRAWS = 25
 
 
 @known_options
-def loo(idata: InferenceData, *, progress: bool = True) -> Any:
+def loo(idata: InferenceData, *, progress: bool = True) -> ELPDData:
     """The expected log predictive density of a left-out row, summed over the rows, in y's units.
 
     A row of weight w counts as w rows, of which one is left out. The call warns about rows whose
@@ -59,7 +59,7 @@ def loo(idata: InferenceData, *, progress: bool = True) -> Any:
         warnings.warn(doubt, UserWarning, stacklevel=3)
     # ArviZ's `compare` takes each row for one observation, so it must refuse a weighted result.
     weighted = not np.isin(fit.model.observations.weight, (0, 1)).all()
-    return SimpleNamespace(**vars(result)) if weighted else result
+    return cast(ELPDData, SimpleNamespace(**vars(result))) if weighted else result
 
 
 def check_scorable(fit: Fitted, who: str = "This fit") -> None:

@@ -8,6 +8,7 @@ from pybstan.analysis.options import known_options
 from pybstan.analysis.prior_checks import prior_notes
 from pybstan.errors import advice
 from pybstan.model.posterior import SAMPLE_DIMS
+from pybstan.notebook import html_list, without_maths
 from pybstan.results.convergence import assess
 from pybstan.results.fitted import InferenceData, group_of, open_fit
 from pybstan.table.response import weight_notes
@@ -42,14 +43,28 @@ class Diagnosis:
         return self.ok
 
     def __repr__(self) -> str:
-        verdict = "The computation passed its checks." if self.ok else "Do not trust this fit."
-        figures = ", ".join(f"{name}={_figure(value)}" for name, value in self.checks.items())
-        lines = [verdict, *textwrap.wrap(figures, 100)]
+        lines = [self._verdict, *textwrap.wrap(self._figures, 100)]
         for title, sentences in (("Problems:", self.problems), ("Notes:", self.notes)):
             lines += [title] if sentences else []
             for sentence in sentences:
                 lines += textwrap.wrap(sentence, 100, initial_indent="- ", subsequent_indent="  ")
         return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        colour = "#0072B2" if self.ok and not self.notes else "#E69F00" if self.ok else "#D55E00"
+        return without_maths(
+            f'<div style="border-left: 4px solid {colour}; padding-left: 0.8em">'
+            f"<p><b>{self._verdict}</b><br><small>{self._figures}</small></p>"
+            f"{html_list('Problems', self.problems)}{html_list('Notes', self.notes)}</div>"
+        )
+
+    @property
+    def _verdict(self) -> str:
+        return "The computation passed its checks." if self.ok else "Do not trust this fit."
+
+    @property
+    def _figures(self) -> str:
+        return ", ".join(f"{name}={_figure(value)}" for name, value in self.checks.items())
 
 
 def _figure(value: float) -> str:

@@ -1,13 +1,18 @@
 """The estimates of a fit's parameters, and their priors."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from pybstan.analysis.options import interval_ends, known_options
 from pybstan.model.posterior import labelled_draws
 from pybstan.model.terms import Smooths
+from pybstan.notebook import without_maths
 from pybstan.results.convergence import mixing_table
 from pybstan.results.fitted import InferenceData, open_fit, record_of
+from pybstan.rounding import figure
 
 
 @known_options
@@ -48,7 +53,34 @@ def summary(
         "upper": upper,
     }
     mixing = mixing_table(posterior, fit.record.run.details).drop(columns="ess_mean")
-    return pd.concat([pd.DataFrame(columns, labels), mixing], axis=1)
+    return _shown_by(estimates_html, pd.concat([pd.DataFrame(columns, labels), mixing], axis=1))
+
+
+def as_figures(table: pd.DataFrame) -> pd.DataFrame:
+    """A summary as text, with each estimate to the digits that its sd gives meaning."""
+    shown = {
+        name: list(map(figure, table[name], table["sd"], strict=True))
+        for name in ("mean", "sd", "lower", "upper", "mcse")
+        if name in table and "sd" in table
+    }
+    for name, digits in (("ess_bulk", 0), ("ess_tail", 0), ("r_hat", 3)):
+        if name in table:
+            shown[name] = [f"{x:.{digits}f}" for x in table[name]]
+    return table.assign(**shown).replace("nan", "-")
+
+
+def estimates_html(table: pd.DataFrame) -> str:
+    return _html(as_figures(table))
+
+
+def _html(table: pd.DataFrame) -> str:
+    return without_maths(table.to_html(max_rows=pd.get_option("display.max_rows"), border=0))
+
+
+def _shown_by(html: Callable[[pd.DataFrame], str], table: pd.DataFrame) -> pd.DataFrame:
+    """A plain DataFrame, with all its digits, that a notebook shows in its own way."""
+    table._repr_html_ = partial(html, table)
+    return table
 
 
 @known_options
@@ -56,4 +88,5 @@ def priors(idata: InferenceData) -> pd.DataFrame:
     """The priors in force: per label, the quantity that it is `about`, its `prior` and `source`."""
     found = record_of(idata).priors
     rows = [(one.about, one.shown, "stated" if one.stated else "default") for one in found]
-    return pd.DataFrame(rows, [one.label for one in found], ["about", "prior", "source"])
+    labels = [one.label for one in found]
+    return _shown_by(_html, pd.DataFrame(rows, labels, ["about", "prior", "source"]))

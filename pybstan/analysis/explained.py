@@ -16,7 +16,6 @@ from pybstan.analysis.readings import Groups
 from pybstan.arrays import Array
 from pybstan.errors import InputError
 from pybstan.results.fitted import InferenceData, open_fit
-from pybstan.table.columns import as_frame
 
 
 @known_options
@@ -45,7 +44,6 @@ def r_squared(
     0.2
     """
     ends, fit = interval_ends(prob), open_fit(idata)
-    new = None if new is None else as_frame(new, "new")
     query = replace(query_of(fit, new, groups), pools=pools_of([], None, fit.model, new))
     centre = query.of_rows(query.parts[0][:1]).mean()
 

@@ -17,7 +17,10 @@ from pybstan.table.columns import as_frame, checked_table, rows_named
 
 
 def known_options[**P, T](call: Callable[P, T]) -> Callable[P, T]:
-    """Make arguments that a call does not take, and switches that are not bool, an InputError."""
+    """Make arguments that a call does not take, and switches that are not bool, an InputError.
+
+    A table of rows is read here, once: a lazy one may order its rows anew each time.
+    """
     signature = inspect.signature(call)
     parameters = signature.parameters
 
@@ -30,13 +33,16 @@ def known_options[**P, T](call: Callable[P, T]) -> Callable[P, T]:
             if type(parameters[name].default) is bool and not isinstance(value, bool | np.bool_):
                 raise InputError(f"{name} must be True or False, not {value!r}.")
         try:
-            signature.bind(*arguments, **options)
+            bound = signature.bind(*arguments, **options)
         except TypeError as error:
             plain = [p.replace(annotation=p.empty) for p in parameters.values()]
             raise InputError(
                 f"{call.__name__}: {error}. Call it as {call.__name__}{inspect.Signature(plain)}."
             ) from None
-        return call(*arguments, **options)
+        for name in ("new", "rows"):
+            if bound.arguments.get(name) is not None:
+                bound.arguments[name] = as_frame(bound.arguments[name], name)
+        return call(*bound.args, **bound.kwargs)
 
     return checked
 

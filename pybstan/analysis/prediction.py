@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from pybstan.analysis.answers import as_draws, as_table, labelled
+from pybstan.analysis.answers import as_draws, as_table, gathered, labelled
 from pybstan.analysis.blocks import in_blocks, point_value, sorted_quantile
 from pybstan.analysis.comparison import compare, is_named_fits, named_fits
 from pybstan.analysis.inversion import Level
@@ -34,6 +35,32 @@ LEAST_IN_TAIL = 50
 COLUMNS = ("mean", "mean_lower", "mean_upper", "lower", "upper")
 
 
+@overload
+def predict(
+    idata: InferenceData | Mapping[str, InferenceData],
+    new: Any = None,
+    *,
+    by: By = None,
+    weights: Any = None,
+    per_draw: Literal[False] = False,
+    prob: float = 0.95,
+    groups: Groups = None,
+    past: bool = True,
+    progress: bool = True,
+) -> pd.DataFrame: ...
+@overload
+def predict(
+    idata: InferenceData | Mapping[str, InferenceData],
+    new: Any = None,
+    *,
+    by: By = None,
+    weights: Any = None,
+    per_draw: Literal[True],
+    prob: float = 0.95,
+    groups: Groups = None,
+    past: bool = True,
+    progress: bool = True,
+) -> xr.DataArray: ...
 @known_options
 def predict(
     idata: InferenceData | Mapping[str, InferenceData],
@@ -46,7 +73,7 @@ def predict(
     groups: Groups = None,
     past: bool = True,
     progress: bool = True,
-) -> Any:
+) -> pd.DataFrame | xr.DataArray:
     """The expected y with its credible interval, and an interval for a new y.
 
     Parameters
@@ -113,6 +140,17 @@ def predict(
         marks=marks,
     )
     return as_table(shown, partial(_predict_block, models, ends), COLUMNS, progress)
+
+
+def expected(idata: InferenceData, new: pd.DataFrame) -> Array:
+    """The column `mean` of `predict`, without the cost of its intervals."""
+    query = query_of(open_fit(idata), new, past=True)
+
+    def work(part: Array) -> list[Array]:
+        ordered = np.sort(query.distribution(part).mean(), axis=0)
+        return [point_value(ordered, query.mean_may_not_exist)]
+
+    return gathered(query, work, (1,), "mean", progress=False)[0]
 
 
 def _predict_block(

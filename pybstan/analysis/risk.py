@@ -1,10 +1,11 @@
 """Probabilities of passing limits, quantiles and process capability, from each draw's CDF."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from pybstan.analysis.answers import as_draws, as_table, gathered, index_of, marks_of, stating
 from pybstan.analysis.blocks import summarise
@@ -26,6 +27,36 @@ def share_outside(query: Query, limits: Limits, part: Array) -> Array:
     return query.pooled(lambda block: outside(query.of_rows(block), limits, block), part)
 
 
+@overload
+def probability(
+    idata: InferenceData,
+    new: Any = None,
+    *,
+    below: Any = None,
+    above: Any = None,
+    by: By = None,
+    weights: Any = None,
+    per_draw: Literal[False] = False,
+    prob: float = 0.95,
+    groups: Groups = None,
+    past: bool = True,
+    progress: bool = True,
+) -> pd.DataFrame: ...
+@overload
+def probability(
+    idata: InferenceData,
+    new: Any = None,
+    *,
+    below: Any = None,
+    above: Any = None,
+    by: By = None,
+    weights: Any = None,
+    per_draw: Literal[True],
+    prob: float = 0.95,
+    groups: Groups = None,
+    past: bool = True,
+    progress: bool = True,
+) -> xr.DataArray: ...
 @known_options
 def probability(
     idata: InferenceData,
@@ -40,7 +71,7 @@ def probability(
     groups: Groups = None,
     past: bool = True,
     progress: bool = True,
-) -> Any:
+) -> pd.DataFrame | xr.DataArray:
     """The probability that y < `below` or y > `above`. A mass exactly on a limit is not counted.
 
     A limit is a number, a column's name or one number per row. The other options are as in
@@ -73,6 +104,38 @@ def probability(
     return as_table(query, work, ("probability", "lower", "upper"), progress)
 
 
+@overload
+def quantile(
+    idata: InferenceData,
+    new: Any = None,
+    *,
+    q: float | Sequence[float] | None = None,
+    return_period: float | Sequence[float] | None = None,
+    predictive: bool = False,
+    by: By = None,
+    weights: Any = None,
+    per_draw: Literal[False] = False,
+    prob: float = 0.95,
+    groups: Groups = None,
+    past: bool = True,
+    progress: bool = True,
+) -> pd.DataFrame: ...
+@overload
+def quantile(
+    idata: InferenceData,
+    new: Any = None,
+    *,
+    q: float | Sequence[float] | None = None,
+    return_period: float | Sequence[float] | None = None,
+    predictive: bool = False,
+    by: By = None,
+    weights: Any = None,
+    per_draw: Literal[True],
+    prob: float = 0.95,
+    groups: Groups = None,
+    past: bool = True,
+    progress: bool = True,
+) -> xr.DataArray: ...
 @known_options
 def quantile(
     idata: InferenceData,
@@ -88,7 +151,7 @@ def quantile(
     groups: Groups = None,
     past: bool = True,
     progress: bool = True,
-) -> Any:
+) -> pd.DataFrame | xr.DataArray:
     """The value that y stays under with probability `q`, or passes once in `return_period` rows.
 
     Parameters
@@ -141,6 +204,36 @@ def quantile(
     return stating(table, query.reading)
 
 
+@overload
+def capability(
+    idata: InferenceData,
+    new: Any = None,
+    *,
+    lsl: Any = None,
+    usl: Any = None,
+    by: By = None,
+    weights: Any = None,
+    per_draw: Literal[False] = False,
+    prob: float = 0.95,
+    groups: Groups = None,
+    past: bool = True,
+    progress: bool = True,
+) -> pd.DataFrame: ...
+@overload
+def capability(
+    idata: InferenceData,
+    new: Any = None,
+    *,
+    lsl: Any = None,
+    usl: Any = None,
+    by: By = None,
+    weights: Any = None,
+    per_draw: Literal[True],
+    prob: float = 0.95,
+    groups: Groups = None,
+    past: bool = True,
+    progress: bool = True,
+) -> xr.DataArray: ...
 @known_options
 def capability(
     idata: InferenceData,
@@ -155,7 +248,7 @@ def capability(
     groups: Groups = None,
     past: bool = True,
     progress: bool = True,
-) -> Any:
+) -> pd.DataFrame | xr.DataArray:
     """Parts per million outside the specification limits, and the percentile Ppk.
 
     Ppk is the smaller of (usl - median) / (Q99.865% - median) and its like for `lsl`. A value

@@ -19,7 +19,6 @@ from pybstan.arrays import Array
 from pybstan.errors import InputError, listing, unknown
 from pybstan.progress import progress_bar
 from pybstan.results.fitted import InferenceData, open_fit
-from pybstan.table.columns import as_frame
 
 GRID = 65
 """The settings that are tried first. Half are evenly spaced, and half follow the data."""
@@ -67,7 +66,7 @@ def window(
     if new is None and others:
         raise InputError(f"The risk also depends on {listing(others)}. Give their values as new.")
     past = past and column not in model.series_columns
-    table = pd.DataFrame(index=[0]) if new is None else as_frame(new, "new")
+    table = pd.DataFrame(index=[0]) if new is None else new
     limits = limits_of(model, table, below=below, above=above)
     seen = np.sort(model.table[column].to_numpy()[model.observations.weight > 0])
 

@@ -289,7 +289,9 @@ def parser() -> argparse.ArgumentParser:
     export.add_argument("fit", metavar="FIT", help="a file from pybstan fit --out")
     _add(export, "output", {"out": _option("DIR", "for model.stan and data.json", required=True)})
 
-    command("setup", "Find or install CmdStan, and compile every program.", "")
+    setup = command("setup", "Make every program ready, compiling any that is not.", "")
+    cmdstan = _switch("find or install CmdStan even if the programs came compiled")
+    _add(setup, "options", {"cmdstan": cmdstan})
     return root
 
 

@@ -1,6 +1,7 @@
 """The families: for each, its parameters, links, support, default priors and Stan program."""
 
 from numbers import Integral
+from typing import Literal
 
 from pybstan import spellings
 from pybstan.errors import InputError, advice, unknown
@@ -17,6 +18,21 @@ from pybstan.families.truncated_t import TRUNCATED_T
 from pybstan.families.uniform import UNIFORM
 from pybstan.limits import MAX_COMPONENTS
 
+FamilyName = Literal[
+    "beta",
+    "beta_rectangular",
+    "zero_inflated_beta",
+    "one_inflated_beta",
+    "zero_one_inflated_beta",
+    "ordered_beta",
+    "beta_mixture",
+    "truncated_normal",
+    "truncated_t",
+    "ln3",
+    "triangular",
+    "uniform",
+]
+"""What `family=` takes."""
 _BETAS = (BETA, BETA_RECTANGULAR, *INFLATED_BETAS, ORDERED_BETA, beta_mixture(2))
 _OTHERS = (TRUNCATED_NORMAL, TRUNCATED_T, LOGNORMAL3, TRIANGULAR, UNIFORM)
 FAMILIES = {family.name: family for family in (*_BETAS, *_OTHERS)}

@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ import pandas as pd
 from pybstan.engine.layout import lay_out
 from pybstan.errors import DiagnosticWarning, InputError, listing
 from pybstan.families import family_named
-from pybstan.fitting import checked_arguments, warn_of_weights
+from pybstan.fitting import FitOptions, checked_arguments, warn_of_weights
 from pybstan.many.columns import columns_in_use
 from pybstan.many.fits import Fits
 from pybstan.many.folder import keep, kept, lasting_seed, made_folder
@@ -42,7 +42,7 @@ def fit_many(
     executor: Any = None,
     out: FilePath | None = None,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[FitOptions],
 ) -> Fits:
     """Fit one model to each group of rows, separately and in parallel.
 

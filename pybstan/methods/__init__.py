@@ -1,5 +1,7 @@
 """The inference methods. Each takes a `Request` and gives a `Result`."""
 
+from typing import Literal, TypedDict
+
 from pybstan import spellings
 from pybstan.errors import InputError, listing, unknown
 from pybstan.methods.base import Method
@@ -11,7 +13,22 @@ from pybstan.methods.nuts import NUTS
 from pybstan.methods.variational import ADVI, PATHFINDER
 from pybstan.model.model import Model
 
+MethodName = Literal["nuts", "advi", "laplace", "pathfinder", "metropolis", "gibbs", "em"]
+"""What `method=` takes."""
 METHODS = {m.name: m for m in (NUTS, ADVI, LAPLACE, PATHFINDER, METROPOLIS, GIBBS, EM)}
+
+
+class MethodOptions(TypedDict, total=False):
+    """The methods' own options, for type checkers. None stands for the default."""
+
+    warmup: int | None
+    adapt_delta: float | None
+    max_depth: int | None
+    surrogate: bool | None
+    algorithm: Literal["meanfield", "fullrank"] | None
+    iterations: int | None
+    thin: int | None
+    starts: int | None
 
 
 def method_named(name: object) -> Method:

@@ -1,6 +1,6 @@
 """Pictures of a fit. Each function takes the fit first and returns a Matplotlib figure.
 
-None uses pyplot or changes ``rcParams``. A notebook shows the figure, and ``savefig`` writes it.
+A notebook shows the figure under its cell. Elsewhere, ``savefig`` writes it and ``show`` opens it.
 
 Examples
 --------

@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.stats import rankdata
 
+from pybstan.plots.picture import plot
 from pybstan.plots.style import ALERT, CHAINS, DATA, canvas, footnote, plain
 from pybstan.plots.subsets import Labels, chosen_draws
 from pybstan.results.fitted import InferenceData, group_of, open_fit
@@ -20,6 +21,7 @@ def labelled_panels(labels: list[str]) -> tuple[Figure, list[Axes]]:
     return figure, panels
 
 
+@plot
 def trace(idata: InferenceData, parameters: Labels = None) -> Figure:
     """Each chain's draws in order, with divergent transitions marked.
 
@@ -64,6 +66,7 @@ def trace(idata: InferenceData, parameters: Labels = None) -> Figure:
     return figure
 
 
+@plot
 def ranks(idata: InferenceData, parameters: Labels = None) -> Figure:
     """Each chain's histogram of its draws' ranks among all draws, which is flat if chains agree.
 

@@ -10,6 +10,7 @@ from pybstan.analysis import scores
 from pybstan.analysis.cross_validation import cross_validate
 from pybstan.arrays import Array
 from pybstan.errors import InputError
+from pybstan.plots.picture import plot
 from pybstan.plots.style import ALERT, FAINT, MODEL, OUTER, canvas, dots, footnote, legend, plain
 from pybstan.plots.subsets import MOST_ROWS
 from pybstan.results.fitted import Fitted, InferenceData, open_fit
@@ -17,6 +18,7 @@ from pybstan.results.fitted import Fitted, InferenceData, open_fit
 MOST_NAMED = 5
 
 
+@plot
 def residual_qq(idata: InferenceData, *, residuals: pd.Series | None = None) -> Figure:
     """Sorted quantile residuals against normal scores. A right shape follows the line.
 
@@ -60,6 +62,7 @@ def residual_qq(idata: InferenceData, *, residuals: pd.Series | None = None) -> 
     return figure
 
 
+@plot
 def residual_order(idata: InferenceData, *, residuals: pd.Series | None = None) -> Figure:
     """Quantile residuals in the table's order, with a running mean. Waves mean dependent rows.
 
@@ -93,6 +96,7 @@ def residual_order(idata: InferenceData, *, residuals: pd.Series | None = None) 
     return figure
 
 
+@plot
 def k_hat(idata: InferenceData, *, loo: ELPDData | None = None) -> Figure:
     """Each row's Pareto k from `loo`. Rows above the line sway the fit; the worst are labelled.
 

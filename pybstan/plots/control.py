@@ -12,11 +12,12 @@ from scipy import special
 from pybstan.analysis.answers import gathered
 from pybstan.analysis.inversion import Level
 from pybstan.analysis.monitoring import scored, watched
-from pybstan.analysis.options import known_options, number_between
+from pybstan.analysis.options import number_between
 from pybstan.analysis.query import predictive_quantile
 from pybstan.analysis.readings import Groups, in_words
 from pybstan.arrays import Array
 from pybstan.errors import InputError
+from pybstan.plots.picture import plot
 from pybstan.plots.style import (
     ALERT,
     FAINT,
@@ -37,7 +38,7 @@ LIMIT_CELLS = 200_000
 LEAST_DRAWS = 200
 
 
-@known_options
+@plot
 def control_chart(
     idata: InferenceData,
     rows: Any = None,

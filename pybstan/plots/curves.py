@@ -8,13 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pybstan.analysis.levels import levels_of_column
-from pybstan.analysis.options import interval_ends, known_options
+from pybstan.analysis.options import interval_ends
 from pybstan.analysis.overall import checked_specification
 from pybstan.arrays import Array
 from pybstan.errors import InputError, unknown
 from pybstan.model.model import Model
 from pybstan.plots.bands import bands, values_of
 from pybstan.plots.holding import At, held_text, held_values, value_text
+from pybstan.plots.picture import plot
 from pybstan.plots.shape import fitted_density
 from pybstan.plots.style import (
     ALERT,
@@ -39,7 +40,7 @@ from pybstan.results.fitted import Fitted, InferenceData, open_fit
 MOST_CURVES = len(CHAINS)
 
 
-@known_options
+@plot
 def fit(
     idata: InferenceData,
     x: str | None = None,

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pybstan.analysis.options import known_options
 from pybstan.analysis.prediction import predict
 from pybstan.analysis.readings import Groups, in_words
 from pybstan.errors import InputError, listing
 from pybstan.model.model import Model
 from pybstan.model.past import is_timed
 from pybstan.model.timeline import times_and_series
+from pybstan.plots.picture import plot
 from pybstan.plots.style import (
     FAINT,
     INNER,
@@ -33,7 +33,7 @@ MOST_SERIES = 6
 STEPS, LEAST_HISTORY = 12, 60
 
 
-@known_options
+@plot
 def forecast(
     idata: InferenceData, new: Any = None, *, prob: float = 0.95, groups: Groups = None
 ) -> Figure:

@@ -13,6 +13,7 @@ from pybstan.analysis.readings import Groups
 from pybstan.errors import InputError
 from pybstan.formula.design import INTERCEPT
 from pybstan.model.posterior import labelled_draws
+from pybstan.plots.picture import plot
 from pybstan.plots.style import DATA, MODEL, canvas, footnote, percent, plain
 from pybstan.plots.subsets import Labels, chosen_draws, is_group_effect, written_out
 from pybstan.results.fitted import InferenceData, open_fit, thinned
@@ -22,6 +23,7 @@ MOST_COLUMNS = 8
 EFFECT_DRAWS = 1000
 
 
+@plot
 def coefficients(idata: InferenceData, parameters: Labels = None, *, prob: float = 0.95) -> Figure:
     """Posterior means with credible intervals, on one axis.
 
@@ -56,6 +58,7 @@ def coefficients(idata: InferenceData, parameters: Labels = None, *, prob: float
     return figure
 
 
+@plot
 def effect(idata: InferenceData, column: str | None = None, *, prob: float = 0.95) -> Figure:
     """The result of `effects`: the average change in the mean of y, in y's units.
 

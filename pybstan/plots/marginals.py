@@ -8,11 +8,13 @@ from matplotlib.figure import Figure
 from pybstan.analysis.options import interval_ends
 from pybstan.arrays import Array
 from pybstan.plots.chains import labelled_panels
+from pybstan.plots.picture import plot
 from pybstan.plots.style import ALERT, INK, INNER, MODEL, footnote, legend, percent
 from pybstan.plots.subsets import Labels, chosen_draws
 from pybstan.results.fitted import InferenceData, open_fit
 
 
+@plot
 def posterior(idata: InferenceData, parameters: Labels = None, *, prob: float = 0.95) -> Figure:
     """Histograms of the draws, with a kernel density and the credible interval.
 
@@ -43,6 +45,7 @@ def posterior(idata: InferenceData, parameters: Labels = None, *, prob: float = 
     return figure
 
 
+@plot
 def prior_posterior(idata: InferenceData, parameters: Labels = None) -> Figure:
     """Each posterior with its prior's density, on one scale. A flat, low prior had little say.
 

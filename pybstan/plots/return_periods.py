@@ -15,6 +15,7 @@ from pybstan.arrays import Array
 from pybstan.errors import InputError
 from pybstan.families.base import Observations
 from pybstan.plots.holding import At, held_text, held_values
+from pybstan.plots.picture import plot
 from pybstan.plots.style import FAINT, INNER, MODEL, canvas, dots, footnote, legend, percent, plain
 from pybstan.plots.subsets import written_out
 from pybstan.results.fitted import Fitted, InferenceData, open_fit, thinned
@@ -23,6 +24,7 @@ PERIODS = (1.01, 1.03, 1.1, 1.25, 1.5, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 MOST_POINTS = 1000
 
 
+@plot
 def return_levels(
     idata: InferenceData, *, at: At = None, periods: Sequence[float] = PERIODS, prob: float = 0.95
 ) -> Figure:

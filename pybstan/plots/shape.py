@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from pybstan.analysis.options import interval_ends
 from pybstan.arrays import Array
 from pybstan.families.base import Kind, Observations
+from pybstan.plots.picture import plot
 from pybstan.plots.style import DATA, FAINT, INNER, MODEL, canvas, footnote, legend, percent, plain
 from pybstan.plots.subsets import written_out
 from pybstan.results.fitted import Fitted, InferenceData, open_fit
@@ -69,6 +70,7 @@ def _edges(y: Array, lower: float, upper: float, reach: float) -> Array:
     return np.unique(edges[(edges >= lower) & (edges <= upper)])
 
 
+@plot
 def predictive_check(idata: InferenceData, *, prob: float = 0.95) -> Figure:
     """The data's histogram against those of 200 data sets that the model simulates.
 

@@ -3,7 +3,6 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from pybstan.analysis.options import known_options
 from pybstan.analysis.overall import (
     Specification,
     basis_text,
@@ -13,6 +12,7 @@ from pybstan.analysis.overall import (
 from pybstan.analysis.prediction import sampled_pool
 from pybstan.analysis.query import query_of
 from pybstan.arrays import Array
+from pybstan.plots.picture import plot
 from pybstan.plots.shape import bound_text, sample_of
 from pybstan.plots.style import (
     ALERT,
@@ -29,7 +29,7 @@ from pybstan.results.fitted import Fitted, InferenceData, open_fit
 GRID = 90
 
 
-@known_options
+@plot
 def capability(
     idata: InferenceData, *, lsl: float | None = None, usl: float | None = None
 ) -> Figure:

@@ -1,6 +1,5 @@
 """The look that every picture shares, in Okabe and Ito's colours for the colour-blind."""
 
-import io
 import textwrap
 from collections.abc import Iterable
 from typing import Any
@@ -10,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pybstan.arrays import Array
+from pybstan.plots.picture import Picture
 
 MODEL, ALERT, DATA, FAINT, INK = "#0072B2", "#D55E00", "#3d4651", "#b9c0c8", "#1f2933"
 INNER, OUTER = "#8fc1de", "#dcecf5"
@@ -17,15 +17,6 @@ CHAINS = (MODEL, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", ALERT)
 WIDTH, HEIGHT = 5.6, 3.7
 """In inches. Text stays legible when a figure this wide is shrunk to a phone's screen."""
 _LINE = 0.15
-
-
-class Picture(Figure):
-    """A figure that a notebook can show although pyplot has never seen it."""
-
-    def _repr_png_(self) -> bytes:
-        file = io.BytesIO()
-        self.savefig(file, format="png", dpi=110)
-        return file.getvalue()
 
 
 def canvas(

@@ -1,4 +1,4 @@
-"""Compiling each Stan program once, into the user's cache."""
+"""Each Stan program's executable: the wheel's own, or one compiled into the user's cache."""
 
 import functools
 import hashlib
@@ -54,17 +54,30 @@ def programs() -> list[str]:
 
 
 def executable(program: str | Path, announce: Callable[[str], None] = to_stderr) -> Path:
-    """The compiled form of a Stan program, built now unless the cache holds it.
+    """The compiled form of a Stan program, built now unless the wheel or the cache holds it.
 
     `program` names one of the engine's, or is the path of a file with any includes in ``include/``.
     `announce` is called with a sentence before installing CmdStan and before compiling.
     """
-    return _ensure(_plan(program, announce), announce)
+    return prebuilt(program) or _ensure(_plan(program, announce), announce)
+
+
+def prebuilt_path(program: str | Path) -> Path:
+    """A program's place in a folder of prebuilt ones, which its sources and flags decide."""
+    name, sources = _read(program)
+    return Path(f"{name}-{_digest(sources, MAKE_OPTIONS)}", name)
+
+
+def prebuilt(program: str | Path) -> Path | None:
+    """The executable that came with the wheel, if it was built from these very sources."""
+    folder = os.environ.get("PYBSTAN_PROGRAMS") or bundled("compiled")
+    path = Path(folder).expanduser().absolute() / prebuilt_path(program)
+    return path if path.is_file() else None
 
 
 def compile_all(announce: Callable[[str], None] = to_stderr) -> list[Path]:
     """The executables of all bundled programs, compiling as many at once as there are cores."""
-    builds = [_plan(name, announce) for name in programs()]
+    builds = [_plan(name, announce) for name in programs() if not prebuilt(name)]
     threads: list[int] = []
     pool = ThreadPoolExecutor(cores(), initializer=lambda: threads.append(threading.get_ident()))
     with cleaning_up_first(), pool:
@@ -79,10 +92,11 @@ def compile_all(announce: Callable[[str], None] = to_stderr) -> list[Path]:
             while wait(started, timeout=0.02).not_done:
                 stop(threads)
             raise
-    return [build.target for build in builds]
+    return [executable(name, announce) for name in programs()]
 
 
-def _plan(program: str | Path, announce: Callable[[str], None]) -> _Build:
+def _read(program: str | Path) -> tuple[str, dict[str, bytes]]:
+    """A program's name, and its source and includes by their paths."""
     if isinstance(program, str):
         if program not in programs():
             raise unknown("Stan program", program, programs())
@@ -94,14 +108,19 @@ def _plan(program: str | Path, announce: Callable[[str], None]) -> _Build:
             sources[f"include/{path.name}"] = path.read_bytes()
     except OSError as error:
         raise StanError(f"Could not read the Stan program {program}: {error}.") from error
-    toolchain = find(announce)
+    return name, sources
+
+
+def _digest(sources: dict[str, bytes], *settings: object) -> str:
+    return hashlib.sha256(repr((sources, settings)).encode()).hexdigest()[:16]
+
+
+def _plan(program: str | Path, announce: Callable[[str], None]) -> _Build:
+    (name, sources), toolchain = _read(program), find(announce)
     local = toolchain.path / "make" / "local"
     settings = [local.read_bytes()] if local.exists() else []
     flags = (MAKE_OPTIONS, toolchain.options, toolchain.version, str(toolchain.path))
-    key = hashlib.sha256(repr((flags, list(sources))).encode())
-    for text in (*settings, *sources.values()):
-        key.update(b"\0" + text)
-    target = cache_dir() / "programs" / f"{name}-{key.hexdigest()[:16]}" / name
+    target = cache_dir() / "programs" / f"{name}-{_digest(sources, flags, settings)}" / name
     return _Build(name, sources, toolchain, target)
 
 

@@ -1,8 +1,10 @@
 """The user's columns, checked and brought to four types: number, flag, date and label."""
 
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Any, Literal
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
@@ -34,20 +36,37 @@ def refuse_rows(table: pd.DataFrame, name: object, bad: Array, problem: str, way
 
 
 def as_frame(data: Any, argument: str = "data") -> pd.DataFrame:
-    """A DataFrame, from one or from a mapping of columns or of single values."""
+    """A pandas DataFrame, from any library's table or a mapping of columns or of single values."""
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, pd.Series):
         return data.to_frame().T.infer_objects()
+    if isinstance(table := nw.from_native(data, pass_through=True), nw.DataFrame | nw.LazyFrame):
+        return _to_pandas(table.lazy().collect())
     if hasattr(data, "to_pandas"):
         return as_frame(data.to_pandas(), argument)
     if not isinstance(data, Mapping | list):
-        raise InputError(f"{argument} must be a pandas DataFrame, not {type(data).__name__}.")
+        raise InputError(
+            f"{argument} must be a DataFrame of pandas or polars, an Arrow table or a dict of "
+            f"columns, not {type(data).__name__}."
+            + " Read the file first, as with pandas.read_csv."
+            * isinstance(data, str | PurePath)
+        )
     single = isinstance(data, Mapping) and all(np.ndim(value) == 0 for value in data.values())
     try:
         return pd.DataFrame([data] if single else data)
     except ValueError as error:
         raise InputError(f"{argument} is not a table: {error}.") from None
+
+
+def _to_pandas(table: nw.DataFrame[Any]) -> pd.DataFrame:
+    """Long IDs with gaps keep their digits, and dates are datetimes."""
+    frame = table.to_arrow().to_pandas(integer_object_nulls=True, date_as_object=False)
+    for name, kind in table.schema.items():
+        # Only an Enum of polars has an order. Its Categorical lists levels as they turn up.
+        if table.implementation.is_polars() and kind == nw.Categorical:
+            frame[name] = frame[name].cat.reorder_categories(sorted(frame[name].cat.categories))
+    return frame
 
 
 def column_of(data: pd.DataFrame, name: str) -> pd.Series:

@@ -22,7 +22,6 @@ from pybstan.cli.terminal import with_flags
 from pybstan.cli.text import fit_text
 from pybstan.errors import advice, message_of
 from pybstan.families import FAMILIES
-from pybstan.fitting import MODEL_OPTIONS
 from pybstan.methods import METHODS
 from pybstan.rounding import figure
 from tests.cases import CASES
@@ -54,7 +53,7 @@ def strict(text):
 def test_the_flags_are_the_options_of_fit():
     keywords = set(inspect.signature(pb.fit).parameters) - {"formula", "data", "method_options"}
     own = {name: option for method in METHODS.values() for name, option in method.options.items()}
-    assert set(arguments.FIT_OPTIONS) == keywords | set(MODEL_OPTIONS) | set(own)
+    assert set(arguments.FIT_OPTIONS) == keywords | set(own)
     assert all(
         arguments.FIT_OPTIONS[name].get("type", bool) is option.kind for name, option in own.items()
     )
@@ -109,7 +108,7 @@ def test_the_text_has_priors_dropped_rows_seed_and_verdict(run):
     data.assign(x=data["x"].where(data.index > 2)).to_csv("data.csv", index=False)
     flags = ["--bounds", "10", "50", "--missing", "drop", "--prior", "phi=gamma(2, 0.1)", *SHORT]
     code, out, _ = run("fit", "data.csv", "y ~ x + (1 | g)", *flags, "--out", "new.nc")
-    assert code == 3 and out == fit_text(pb.load("new.nc")) + "\n"
+    assert code == 3 and out == fit_text(saved := pb.load("new.nc"), pb.diagnose(saved)) + "\n"
     seed = json.loads(pb.load("new.nc").attrs["pybstan"])["run"]["seed"]
     for part in (
         "197 (3 with",
@@ -205,7 +204,7 @@ def test_a_stan_error_or_a_failed_write_exits_1(run, monkeypatch, tmp_path):
     code, _, err = run("predict", "fit.nc", "--out", "old.csv")
     assert (code, (tmp_path / "old.csv").read_text()) == (1, "old") and "No space" in err
     monkeypatch.setenv("CMDSTAN", str(tmp_path))
-    code, _, err = run("setup")
+    code, _, err = run("setup", "--cmdstan")
     assert code == 1 and "no CmdStan" in err
 
 
@@ -274,7 +273,7 @@ def test_by_fits_each_group_and_resumes(run, tmp_path):
 
 def test_setup_says_what_it_found(run, monkeypatch, tmp_path):
     monkeypatch.setattr("pybstan.stan.cache.programs", lambda: ["beta"])
-    code, out, _ = run("setup")
+    code, out, _ = run("setup", "--cmdstan")
     assert code == 0 and "Using CmdStan 2." in out and "ready: beta" in out
 
 

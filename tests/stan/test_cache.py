@@ -44,6 +44,7 @@ def cmdstan(tmp_path, monkeypatch):
         (folder / name).chmod(0o755)
     monkeypatch.setenv("CMDSTAN", str(folder))
     monkeypatch.setenv("PYBSTAN_CACHE", str(tmp_path / "Zoë's $cache, #1"))
+    monkeypatch.setenv("PYBSTAN_PROGRAMS", str(tmp_path / "prebuilt"))
     return folder
 
 
@@ -94,6 +95,21 @@ def test_a_changed_include_counts(models):
     (models / "include/inner.stan").write_text("changed\n")
     assert "changed" in executable("one").read_text()
     assert "changed" not in first.read_text()
+
+
+def test_a_prebuilt_program_needs_no_cmdstan_and_serves_only_its_own_sources(
+    models, tmp_path, monkeypatch
+):
+    paths = [tmp_path / "prebuilt" / cache.prebuilt_path(name) for name in programs()]
+    for path in paths:
+        path.parent.mkdir(parents=True)
+        path.write_text("prebuilt")
+    with monkeypatch.context() as patch:
+        patch.setenv("CMDSTAN", str(tmp_path / "none"))
+        assert [executable("one"), executable("two")] == compile_all() == paths
+    assert not cache.cache_dir().exists()
+    (models / "include/inner.stan").write_text("changed\n")
+    assert "changed" in executable("one").read_text()
 
 
 def test_flags_and_the_cmdstan_count(models, cmdstan, monkeypatch):

@@ -1,0 +1,59 @@
+"""Compile the engine's programs so that they need nothing but glibc.
+
+TBB, libstdc++ and libgcc are linked into each. As shared libraries, conda's ask for the newest
+symbol versions, for which auditwheel would shut out all but the latest Linux distributions.
+"""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from pybstan.stan.cache import compile_all, prebuilt_path, programs
+from pybstan.stan.process import cores
+from pybstan.stan.toolchain import Toolchain, find
+from release import licences
+
+MATH = "stan/lib/stan_math"
+TBB = f"{MATH}/lib/tbb_2020.3"
+# With TBB_LIB set, CmdStan builds no TBB of its own, and -ltbb finds the archive there.
+SETTINGS = f"""CXX = {{compiler}}
+TBB_INC = {TBB}/include
+TBB_LIB = tbb/static_release
+LDFLAGS_TBB = -Ltbb/static_release
+LDFLAGS += -pthread -static-libstdc++ -static-libgcc -s
+LDLIBS += -lrt
+"""
+
+
+def build(folder: Path, work: Path) -> None:
+    """Fill a folder with the programs and their libraries' licences, and nothing else."""
+    toolchain = find()
+    cmdstan = work / "cmdstan-{}.{}.{}".format(*toolchain.version)
+    if not (cmdstan / "make" / "local").exists():
+        _copy_with_static_tbb(toolchain, cmdstan)
+    shutil.rmtree(folder, ignore_errors=True)
+    os.environ.update(CMDSTAN=str(cmdstan), PYBSTAN_PROGRAMS=str(folder))
+    os.environ["PATH"] += os.pathsep + str(Path(toolchain.make).parent)
+    for name, built in zip(programs(), compile_all(), strict=True):
+        target = folder / prebuilt_path(name)
+        target.parent.mkdir(parents=True)
+        shutil.copy(built, target)
+    licences.collect(cmdstan, folder / "licences")
+
+
+def _copy_with_static_tbb(toolchain: Toolchain, cmdstan: Path) -> None:
+    """A CmdStan of its own, since its objects are compiled against another TBB."""
+    shutil.rmtree(cmdstan, ignore_errors=True)
+    shutil.copytree(toolchain.path, cmdstan, ignore=shutil.ignore_patterns("main*.o", "local"))
+    compiler = os.path.normpath(toolchain.environment.get("CXX", "g++"))
+    tbb = [f"tbb_build_dir={cmdstan / 'tbb'}", "tbb_build_prefix=static", "extra_inc=big_iron.inc"]
+    tools = [
+        "compiler=gcc",
+        f"CPLUS={compiler} -std=c++14",
+        f"CONLY={compiler} -x c",
+        "WARNING_SUPPRESS=-w",
+    ]
+    command = [toolchain.make, "-s", f"-j{cores()}", "-C", cmdstan / TBB, "tbb", *tbb, *tools]
+    subprocess.run(command, check=True)
+    (cmdstan / "make" / "local").write_text(SETTINGS.format(compiler=compiler))
