@@ -7,6 +7,8 @@ import pandas as pd
 from pybstan.errors import unknown
 from pybstan.resources import bundled
 
+__all__ = ["load", "names", "path"]
+
 
 def names() -> list[str]:
     """The names that `load` takes."""

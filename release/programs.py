@@ -16,13 +16,14 @@ from release import licences
 
 MATH = "stan/lib/stan_math"
 TBB = f"{MATH}/lib/tbb_2020.3"
-# With TBB_LIB set, CmdStan builds no TBB of its own, and -ltbb finds the archive there.
+# With TBB_LIB set, CmdStan builds no TBB of its own. The archive is linked ahead of Stan's objects,
+# so that its globals are destroyed after theirs, which use them.
 SETTINGS = f"""CXX = {{compiler}}
 TBB_INC = {TBB}/include
 TBB_LIB = tbb/static_release
-LDFLAGS_TBB = -Ltbb/static_release
+LDFLAGS_TBB = -Wl,--whole-archive tbb/static_release/libtbb.a -Wl,--no-whole-archive
+LDLIBS_TBB = -lrt
 LDFLAGS += -pthread -static-libstdc++ -static-libgcc -s
-LDLIBS += -lrt
 """
 
 
@@ -30,8 +31,10 @@ def build(folder: Path, work: Path) -> None:
     """Fill a folder with the programs and their libraries' licences, and nothing else."""
     toolchain = find()
     cmdstan = work / "cmdstan-{}.{}.{}".format(*toolchain.version)
+    compiler = os.path.normpath(toolchain.environment.get("CXX", "g++"))
     if not (cmdstan / "make" / "local").exists():
-        _copy_with_static_tbb(toolchain, cmdstan)
+        _copy_with_static_tbb(toolchain, compiler, cmdstan)
+    (cmdstan / "make" / "local").write_text(SETTINGS.format(compiler=compiler))
     shutil.rmtree(folder, ignore_errors=True)
     os.environ.update(CMDSTAN=str(cmdstan), PYBSTAN_PROGRAMS=str(folder))
     os.environ["PATH"] += os.pathsep + str(Path(toolchain.make).parent)
@@ -42,11 +45,10 @@ def build(folder: Path, work: Path) -> None:
     licences.collect(cmdstan, folder / "licences")
 
 
-def _copy_with_static_tbb(toolchain: Toolchain, cmdstan: Path) -> None:
+def _copy_with_static_tbb(toolchain: Toolchain, compiler: str, cmdstan: Path) -> None:
     """A CmdStan of its own, since its objects are compiled against another TBB."""
     shutil.rmtree(cmdstan, ignore_errors=True)
     shutil.copytree(toolchain.path, cmdstan, ignore=shutil.ignore_patterns("main*.o", "local"))
-    compiler = os.path.normpath(toolchain.environment.get("CXX", "g++"))
     tbb = [f"tbb_build_dir={cmdstan / 'tbb'}", "tbb_build_prefix=static", "extra_inc=big_iron.inc"]
     tools = [
         "compiler=gcc",
@@ -56,4 +58,3 @@ def _copy_with_static_tbb(toolchain: Toolchain, cmdstan: Path) -> None:
     ]
     command = [toolchain.make, "-s", f"-j{cores()}", "-C", cmdstan / TBB, "tbb", *tbb, *tools]
     subprocess.run(command, check=True)
-    (cmdstan / "make" / "local").write_text(SETTINGS.format(compiler=compiler))

@@ -5,12 +5,10 @@ from pathlib import Path
 
 import pdoc
 
-MODULES = ("", ".datasets", ".distributions", ".plots", ".sklearn")
-
 
 def build(folder: Path) -> None:
     pdoc.render.configure(docformat="numpy", show_source=False)
-    pdoc.pdoc(*(f"pybstan{name}" for name in MODULES), output_directory=folder)
+    pdoc.pdoc("pybstan", "pybstan.sklearn", output_directory=folder)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ import pybstan
 from pybstan.stan.toolchain import find
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -54,3 +54,14 @@ def test_docstring_examples_run(tmp_path, monkeypatch):
     results = [doctest.testmod(importlib.import_module(name)) for name in names]
     assert sum(result.failed for result in results) == 0
     assert sum(result.attempted for result in results) > 20
+
+
+def test_the_reference_has_every_public_call(tmp_path):
+    subprocess.run([sys.executable, "-m", "release.reference", tmp_path], cwd=ROOT, check=True)
+    for name in ("", ".datasets", ".distributions", ".plots", ".sklearn"):
+        module = importlib.import_module(f"pybstan{name}")
+        page = (tmp_path / f"{module.__name__.replace('.', '/')}.html").read_text()
+        for public in module.__all__:
+            if callable(call := getattr(module, public)) and not public.endswith(("Name", "Data")):
+                assert call.__doc__ and f'<section id="{public}">' in page, public
+    assert "The limits of y in its own units" in (tmp_path / "pybstan.html").read_text()

@@ -22,7 +22,7 @@ idata = pb.fit("y ~ x", {}, family="beta_mixture", components=3, prior_only=True
 assert_type(idata, xr.DataTree)
 assert_type(pb.diagnose(idata).ok, bool)
 assert_type(pb.predict(idata, per_draw=True), xr.DataArray)
-pb.summary(idata.sel(draw=slice(10))), idata.posterior["phi"], pb.plots.fit(idata, "x").show()
+pb.summary(idata.sel(draw=slice(10))), idata.posterior["phi"], pb.plots.fit(idata, "x").axes
 """
 WRONG = """pb.fit("y ~ x", {}, family="betta")
 pb.fit("y ~ x", {}, method="mcmc")
@@ -32,7 +32,7 @@ pb.fit("y ~ x", {}, adapt_delta="high")
 pb.fit_many("y ~ x", {}, by="g", famly="ln3")
 pb.update(idata, {}, family="ln3")
 pb.predict(idata, newdata={})
-pb.plots.trace(idata, prob="0.9")
+pb.plots.fit(idata, prob="0.9")
 pb.summary("fit.nc")
 pb.fitt
 """

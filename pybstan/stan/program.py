@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -17,14 +18,18 @@ from typing import Any
 
 import numpy as np
 import orjson
-from cmdstanpy import CmdStanModel, _cleanup_tmpdir
-from cmdstanpy.utils import stancsv
 
 from pybstan.arrays import Array, StanData
 from pybstan.errors import StanError
 from pybstan.signals import last_steps, scratch_folder
 from pybstan.stan.process import cores, failure, run, stop
 from pybstan.threads import warnings_lock
+
+with warnings_lock, warnings.catch_warnings():
+    # In a notebook, cmdstanpy's own bars ask for widgets. They are never shown.
+    warnings.filterwarnings("ignore", "IProgress not found")
+    from cmdstanpy import CmdStanModel, _cleanup_tmpdir
+    from cmdstanpy.utils import stancsv
 
 _CANNOT_WRITE = re.compile("iostream|basic_ios|No space left")
 """What CmdStan says last when it cannot write its output."""
