@@ -15,7 +15,7 @@ def main() -> None:
     both = zeros.mask(data.index % 10 == 5, 1)
     altered = {"zero_inflated_beta": zeros, "one_inflated_beta": 1 - zeros}
     altered |= {"zero_one_inflated_beta": both, "ordered_beta": both}
-    altered["beta_mixture"] = data.food_share - 0.3 * (data.index % 2)
+    altered["beta_mixture"] = (data.food_share + data.index % 2) / 2
     for family in pb.FamilyName.__args__:
         y = altered.get(family, data.food_share)
         bounds = (0, 1) if family.startswith("truncated") else None

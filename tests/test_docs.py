@@ -18,6 +18,21 @@ from pybstan.stan.toolchain import find
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
+# What each guide's decision says, in the names of its code.
+CLAIMS = {
+    "process-study": [
+        "by_dryer.ppk_upper['C'] < 1.33 < by_dryer.ppk_lower[['A', 'B']].min()",
+        "abs(feeds.upper['C'] - 11.8) < 0.15 and feeds.upper['B'] == 14",
+        "alarms.lot.tolist() == [46] * 5 and alarms.moisture.max() < 3",
+    ],
+    "flood-frequency": [
+        "0.35 < rising.probability.iloc[0] < 0.5",
+        "round(levels['quantile'].iloc[-1], -3) == 13_000",
+        "designs.risk[2] < 0.2 < 0.25 < designs.risk[1] < 0.35",
+    ],
+    "household-spending": ["len(chosen) == 12 and list(unclear) == ['D06', 'D11', 'D12']"],
+}
+
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
@@ -33,7 +48,10 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     for name, value in find().environment.items():
         monkeypatch.setenv(name, value)
-    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "manual"})
+    names = {"__name__": "manual"}
+    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), names)
+    for claim in CLAIMS.get(page.stem, ()):
+        assert eval(claim, names), claim
     done = subprocess.run(
         ["sh", "-ec", "\n".join(blocks(page, "sh"))], capture_output=True, text=True
     )
