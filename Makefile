@@ -7,7 +7,7 @@ READY := $(VENV)/.ready
 DEV := $(VENV)/.dev
 SEED ?= 1
 
-.PHONY: help setup test lint format docs wheel check-wheel check-install oldest-cmdstan bench timings calibration methods robustness notes coverage exports clean
+.PHONY: help setup test slow-tests lint format docs wheel check-wheel check-install oldest-cmdstan bench timings calibration methods robustness notes coverage exports clean
 
 help:
 	@echo 'make demo         fit a real data set and write its report'
@@ -16,7 +16,7 @@ help:
 	@echo 'make docs         build the reference of every call, in output/docs/'
 	@echo 'make fits         rebuild the worked examples (fit-NAME for one)'
 	@echo 'make paper        redraw the figures of Dedecius and Ettler'
-	@echo 'Long studies: bench, timings, calibration, methods, robustness, notes, coverage, exports, oldest-cmdstan'
+	@echo 'Long studies: slow-tests, bench, timings, calibration, methods, robustness, notes, coverage, exports, oldest-cmdstan'
 
 $(READY): pyproject.toml
 	$(BASE_PYTHON) -m venv $(VENV)
@@ -32,6 +32,9 @@ setup: $(READY)
 
 test: $(DEV) setup
 	$(PYTHON) -m pytest -q -n auto --maxprocesses 8 --dist worksteal $(TESTS)
+
+slow-tests: $(DEV) setup
+	$(PYTHON) -m pytest -q -n auto --maxprocesses 8 --dist worksteal -m slow
 
 lint: $(DEV)
 	$(PYTHON) -m ruff check

@@ -1,6 +1,7 @@
 from . import datasets as datasets
 from . import distributions as distributions
 from . import plots as plots
+from . import sklearn as sklearn
 from .analysis.comparison import compare as compare
 from .analysis.components import membership as membership
 from .analysis.contrasts import effects as effects

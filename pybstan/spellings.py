@@ -181,7 +181,7 @@ CALLS = _table(
     ("fitted posterior_epred", "pb.predict"),
     ("posterior_predict", "pb.simulate"),
     ("fixef ranef coef", "pb.summary"),
-    ("Regressor sklearn", "from pybstan.sklearn import Regressor"),
+    ("Regressor", "pb.sklearn.Regressor"),
     ("prior_summary get_prior", "pb.priors"),
     ("pp_check", "pb.plots.predictive_check"),
     ("conditional_effects", "pb.plots.fit"),

@@ -14,8 +14,7 @@ from pybstan.stan.process import cores
 from pybstan.stan.toolchain import Toolchain, find
 from release import licences
 
-MATH = "stan/lib/stan_math"
-TBB = f"{MATH}/lib/tbb_2020.3"
+TBB = f"{licences.MATH}/lib/tbb_2020.3"
 # With TBB_LIB set, CmdStan builds no TBB of its own. The archive is linked ahead of Stan's objects,
 # so that its globals are destroyed after theirs, which use them.
 SETTINGS = f"""CXX = {{compiler}}
@@ -37,7 +36,8 @@ def build(folder: Path, work: Path) -> None:
     (cmdstan / "make" / "local").write_text(SETTINGS.format(compiler=compiler))
     shutil.rmtree(folder, ignore_errors=True)
     os.environ.update(CMDSTAN=str(cmdstan), PYBSTAN_PROGRAMS=str(folder))
-    os.environ["PATH"] += os.pathsep + str(Path(toolchain.make).parent)
+    if (make := Path(toolchain.make)).is_absolute():
+        os.environ["PATH"] += f"{os.pathsep}{make.parent}"
     for name, built in zip(programs(), compile_all(), strict=True):
         target = folder / prebuilt_path(name)
         target.parent.mkdir(parents=True)

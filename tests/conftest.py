@@ -5,6 +5,33 @@ import pytest
 import pybstan as pb
 from tests.cases import CASES
 
+# `make slow-tests` runs these, so that `make test` stays short.
+SLOW = (
+    "test_a_dropped_jacobian_is_caught",
+    "test_a_weight_is_a_repeat[truncated_t]",
+    "test_the_ess_of_resampled_draws_counts_their_repeats",
+    "test_the_long_tail_of_a_level_whose_one_row_may_be_an_outlier_is_kept",
+    *(
+        f"test_the_engine_and_the_export_have_one_posterior[{case}]"
+        for case in ("bounded and constant coefficients", "smooths", "thresholds by level")
+    ),
+    *(
+        f"test_every_family_finds_its_autocorrelation_and_forecasts_by_it[{family}]"
+        for family in ("truncated_t", "zero_inflated_beta", "one_inflated_beta")
+    ),
+    *(
+        f"test_pooling_is_closer_to_the_truth_than_separate_fits[truth{i}-more{i}-options{i}]"
+        for i in (2, 3)
+    ),
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.name in SLOW:
+            item.add_marker("slow")
+
 
 @functools.cache
 def _fit_of(family):

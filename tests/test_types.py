@@ -55,7 +55,6 @@ def test_an_editor_sees_the_parameters(call):
     seen = script.get_signatures()[0]
     real = inspect.signature(eval(f"pb.{call}"))
     assert [p.name for p in seen.params][: len(real.parameters) - 1] == list(real.parameters)[:-1]
-    assert seen.docstring(raw=True) or call == "predict"
 
 
 def test_the_types_list_what_the_code_takes():

@@ -108,7 +108,8 @@ def test_the_text_has_priors_dropped_rows_seed_and_verdict(run):
     data.assign(x=data["x"].where(data.index > 2)).to_csv("data.csv", index=False)
     flags = ["--bounds", "10", "50", "--missing", "drop", "--prior", "phi=gamma(2, 0.1)", *SHORT]
     code, out, _ = run("fit", "data.csv", "y ~ x + (1 | g)", *flags, "--out", "new.nc")
-    assert code == 3 and out == fit_text(saved := pb.load("new.nc"), pb.diagnose(saved)) + "\n"
+    saved = pb.load("new.nc")
+    assert code == 3 and out == fit_text(saved, pb.diagnose(saved)) + "\n"
     seed = json.loads(pb.load("new.nc").attrs["pybstan"])["run"]["seed"]
     for part in (
         "197 (3 with",
