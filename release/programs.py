@@ -50,11 +50,6 @@ def _copy_with_static_tbb(toolchain: Toolchain, compiler: str, cmdstan: Path) ->
     shutil.rmtree(cmdstan, ignore_errors=True)
     shutil.copytree(toolchain.path, cmdstan, ignore=shutil.ignore_patterns("main*.o", "local"))
     tbb = [f"tbb_build_dir={cmdstan / 'tbb'}", "tbb_build_prefix=static", "extra_inc=big_iron.inc"]
-    tools = [
-        "compiler=gcc",
-        f"CPLUS={compiler} -std=c++14",
-        f"CONLY={compiler} -x c",
-        "WARNING_SUPPRESS=-w",
-    ]
+    tools = ["compiler=gcc", f"CPLUS={compiler} -std=c++14 -w", f"CONLY={compiler} -x c"]
     command = [toolchain.make, "-s", f"-j{cores()}", "-C", cmdstan / TBB, "tbb", *tbb, *tools]
     subprocess.run(command, check=True)

@@ -6,6 +6,8 @@ began = time.perf_counter()
 
 
 def main() -> None:
+    import numpy as np
+
     import pybstan as pb
 
     data = pb.datasets.load("engel")
@@ -16,6 +18,7 @@ def main() -> None:
     altered = {"zero_inflated_beta": zeros, "one_inflated_beta": 1 - zeros}
     altered |= {"zero_one_inflated_beta": both, "ordered_beta": both}
     altered["beta_mixture"] = (data.food_share + data.index % 2) / 2
+    altered["triangular"] = np.random.default_rng(1).triangular(0, 0.7, 1, 200)
     for family in pb.FamilyName.__args__:
         y = altered.get(family, data.food_share)
         bounds = (0, 1) if family.startswith("truncated") else None
