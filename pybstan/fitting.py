@@ -4,23 +4,36 @@ import platform
 import secrets
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any, Literal, Unpack
 
 import numpy as np
+import pandas as pd
 
 from pybstan import spellings
 from pybstan.arrays import Array
+from pybstan.cluster.executors import as_executor
+from pybstan.cluster.partitions import Partition, is_dask, partitioned
+from pybstan.cluster.survey import surveyed
+from pybstan.cluster.workers import active_client, open_workers
 from pybstan.engine.layout import Layout, lay_out
-from pybstan.errors import DiagnosticWarning, InputError, unknown
+from pybstan.errors import DiagnosticWarning, InputError, advice, unknown
 from pybstan.families import FamilyName
 from pybstan.limits import MAX_DRAW_CELLS
-from pybstan.methods import MethodName, MethodOptions, check_serves, method_named
+from pybstan.methods import (
+    MethodName,
+    MethodOptions,
+    check_serves,
+    check_serves_unread,
+    method_named,
+)
 from pybstan.methods.base import Option, Request, Result
+from pybstan.methods.ep import EP
 from pybstan.model.definition import define
-from pybstan.model.model import prepare
+from pybstan.model.model import Model, prepare, with_others
 from pybstan.model.spec import Spec, checked_spec
 from pybstan.progress import progress_bar
 from pybstan.results.convergence import assess
@@ -70,6 +83,7 @@ def fit(
     draws: int = 1000,
     chains: int = 4,
     seed: int | None = None,
+    executor: Any = None,
     progress: bool = True,
     **method_options: Unpack[MethodOptions],
 ) -> InferenceData:
@@ -81,7 +95,8 @@ def fit(
         ``"y ~ x + (1 | g)"`` models the family's first parameter. In a list, each further
         formula names another, as in ``"phi ~ x"``.
     data
-        A table of pandas, polars or Arrow, or a dict of columns. It is left as it is.
+        A table of pandas, polars or Arrow, or a dict of columns. It is left as it is. Method "ep"
+        reads a Dask DataFrame one partition at a time, and the fit then holds a sample of it.
     family
         "beta", "beta_rectangular", "zero_inflated_beta", "one_inflated_beta",
         "zero_one_inflated_beta", "ordered_beta", "beta_mixture", "truncated_normal",
@@ -107,16 +122,20 @@ def fit(
     missing
         "raise", or "drop" to leave out and count rows with a missing or infinite value.
     method
-        "nuts", "advi", "laplace", "pathfinder", "metropolis", "gibbs" or "em".
+        "nuts", "advi", "laplace", "pathfinder", "metropolis", "gibbs", "em" or "ep".
     draws, chains
         The draws per chain, and the number of chains.
     seed
         The same seed gives the same draws. Without one, a seed is drawn and stored.
+    executor
+        For "ep": a ``concurrent.futures.Executor`` or a Dask ``Client``. The default is this
+        machine's cores or, for a Dask DataFrame, the active Client. It does not change the draws.
     progress
         Whether a long fit shows a progress bar.
     **method_options
         "nuts" takes `warmup`, `adapt_delta`, `max_depth` and `surrogate`; "advi" `algorithm` and
-        `iterations`; "metropolis" `thin`; and "em" `starts` and `iterations`.
+        `iterations`; "metropolis" `thin`; "em" `starts` and `iterations`; and "ep" `shards` and
+        `iterations`.
 
     Returns
     -------
@@ -159,10 +178,16 @@ def fit(
         seed=seed,
         **method_options,
     )
-    idata, problems = fit_checked(spec, run, data, progress)
+    if as_executor(executor) is not None and run.method != EP.name:
+        raise InputError(
+            advice("{executor} is for {method:ep}, which spreads one fit over workers. Pass that ")
+            + "too or, for a separate fit to each group of rows, call pb.fit_many."
+        )
+    idata, problems = fit_checked(spec, run, data, progress, executor)
     warn_of(problems)
     if weights is not None:
-        warn_of_weights(weights, open_fit(idata).model.observations.weight)
+        model = open_fit(idata).model
+        warn_of_weights(weights, model.observations.weight, model.spec.unstored)
     return idata
 
 
@@ -206,18 +231,34 @@ def checked_seed(seed: Any) -> int:
     )
 
 
-def fit_checked(spec: Spec, run: Run, data: Any, progress: bool) -> tuple[InferenceData, list[str]]:
+def fit_checked(
+    spec: Spec, run: Run, data: Any, progress: bool, executor: Any = None
+) -> tuple[InferenceData, list[str]]:
     """The fit and its problems."""
-    with cleaning_up_first(), one_blas_thread(), filters_kept():
-        model = prepare(spec, data)
-        check_serves(method_named(run.method), model)
-        layout = lay_out(define(model))
-        return finish(
-            layout, run, draw_from(layout, run, np.random.default_rng(run.seed), progress)
-        )
+    with cleaning_up_first(), one_blas_thread(), filters_kept(), ExitStack() as stack:
+        if run.method == EP.name and (table := partitioned(data)):
+            columns, partitions = table.partitions(spec)
+            check_serves_unread(Model(with_others(spec, columns), pd.DataFrame()))
+            executor = executor or (active_client() if is_dask(data) else None)
+            with progress_bar(progress) as bar:
+                workers = stack.enter_context(open_workers(executor, len(partitions), bar))
+                model = surveyed(spec, columns, partitions, workers, run.seed)
+            executor = workers.executor
+        else:
+            model, partitions = prepare(spec, data), []
+            check_serves(method_named(run.method), model)
+        layout, rng = lay_out(define(model)), np.random.default_rng(run.seed)
+        return finish(layout, run, draw_from(layout, run, rng, progress, executor, partitions))
 
 
-def draw_from(layout: Layout, run: Run, rng: np.random.Generator, progress: bool) -> Result:
+def draw_from(
+    layout: Layout,
+    run: Run,
+    rng: np.random.Generator,
+    progress: bool,
+    executor: Any = None,
+    partitions: Sequence[Partition] = (),
+) -> Result:
     """Run a method."""
     if run.chains * run.draws * layout.size > MAX_DRAW_CELLS:
         raise InputError(
@@ -227,7 +268,8 @@ def draw_from(layout: Layout, run: Run, rng: np.random.Generator, progress: bool
     method = method_named(run.method)
     options = {name: option.default for name, option in method.options.items()} | run.options
     with progress_bar(progress, "Preparing") as bar:
-        return method.run(Request(layout, run.draws, run.chains, rng, options, bar))
+        request = Request(layout, run.draws, run.chains, rng, options, bar, executor, partitions)
+        return method.run(request)
 
 
 def finish(layout: Layout, run: Run, result: Result) -> tuple[InferenceData, list[str]]:
@@ -248,8 +290,8 @@ def warn_of(problems: Sequence[str]) -> None:
             warnings.warn(message, DiagnosticWarning, stacklevel=3)
 
 
-def warn_of_weights(name: str, weight: Array) -> None:
-    for note in weight_notes(name, weight):
+def warn_of_weights(name: str, weight: Array, unstored: int = 0) -> None:
+    for note in weight_notes(name, weight, unstored):
         with warnings_lock:
             warnings.warn(note, UserWarning, stacklevel=3)
 

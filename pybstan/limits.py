@@ -25,3 +25,6 @@ MAX_TERMS = 500
 MAX_FACTORS_IN_TERM = 8
 MAX_DRAW_CELLS = 500_000_000
 """Chains times draws times parameters."""
+MAX_SHARDS = 10_000
+MAX_SITE_PARAMETERS = 300
+"""Parameters of a model for expectation propagation."""

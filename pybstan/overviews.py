@@ -70,11 +70,13 @@ def overview(idata: InferenceData, *, progress: bool = True) -> Overview:
 def overview_of(idata: InferenceData, diagnosis: Diagnosis, elsewhere: str) -> Overview:
     record = record_of(idata)
     spec, run = record.spec, record.run
-    rows = f"{idata['observed_data'].sizes['row']:,}"
+    model = open_fit(idata).model
+    rows = f"{model.fitted_rows:,}"
+    rows += f" (the fit holds a sample of {len(model.table):,})" if spec.unstored else ""
     rows += f" ({spec.dropped:,} with missing values dropped)" if spec.dropped else ""
     rows += f" ({spec.forgotten:,} forgotten)" if spec.forgotten else ""
     if spec.weights:
-        total = open_fit(idata).model.observations.weight.sum()
+        total = model.observations.weight.sum() + spec.unstored_weight
         rows += f', which count as {total:,.12g} by the weights in "{spec.weights}"'
     facts = model_facts(idata) | {"Rows": rows}
     facts |= {"Step": idata.attrs["ar_step"]} if "ar_step" in idata.attrs else {}

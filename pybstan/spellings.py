@@ -117,6 +117,7 @@ PARAMETERS = _table(
 METHODS = _table(
     ("sampling mcmc hmc pymc nutpie numpyro", "Write {method:nuts}."),
     ("meanfield fullrank vi variational", "Write {method:advi}, and choose with {algorithm}."),
+    ("expectation_propagation distributed dask", "Write {method:ep}."),
     ("ml reml mle map optimize", 'Point estimates are not offered; "laplace" is as quick.'),
 )
 OPTIONS = _table(
@@ -125,6 +126,7 @@ OPTIONS = _table(
     ("target_accept control", "Give {adapt_delta} or {max_depth}; by default neither is needed."),
     ("max_treedepth", "Give {max_depth}."),
     ("random_seed random_state", "Give {seed}."),
+    ("shards", "It is for {method:ep}."),
     ("cores threads", "All cores are used, or as many as the variable PYBSTAN_CORES says."),
     ("link link.phi link_phi", 'Give links={{"mu": "probit"}}, by parameter.'),
     ("prior", 'Give priors={{"mu_coef": "normal(0, 1)"}}, by label.'),

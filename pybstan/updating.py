@@ -93,6 +93,7 @@ def update(
         )
     forget = Option(1.0, float, (0.5, 1)).checked("forget", forget)
     fit = open_fit(idata)
+    fit.model.check_whole("update", "Add the rows to the table, and fit it again.")
     if fit.model.spec.prior_only:
         raise InputError("A prior-only fit has no rows to add to. Fit without prior_only first.")
     run = fit.record.run

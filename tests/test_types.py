@@ -63,7 +63,9 @@ def test_the_types_list_what_the_code_takes():
     own = {name for method in METHODS.values() for name in method.options}
     assert set(MethodOptions.__annotations__) == own
     hints = typing.get_type_hints(pb.fit)
-    named = {name: hints[name] for name in pb.fit.__kwdefaults__ if name != "progress"}
+    named = {
+        name: hints[name] for name in pb.fit.__kwdefaults__ if name not in ("executor", "progress")
+    }
     assert typing.get_type_hints(FitOptions) == named | MethodOptions.__annotations__
 
 

@@ -20,7 +20,7 @@ from pybstan.analysis.slopes import either_side
 from pybstan.arrays import Array
 from pybstan.errors import InputError, advice, unknown
 from pybstan.limits import MAX_CONTRASTS
-from pybstan.model.model import Model
+from pybstan.model.model import GIVE_ROWS, Model
 from pybstan.results.fitted import InferenceData, open_fit
 from pybstan.table.columns import label_of
 
@@ -117,6 +117,8 @@ def effects(
     """
     ends, fit = interval_ends(prob), open_fit(idata)
     model = fit.model
+    if new is None:
+        model.check_whole("Without new rows, effects", GIVE_ROWS)
     if not isinstance(column, str) or column not in model.predictors():
         raise unknown("predictor", column, model.predictors())
     asked = {"below": below, "above": above, "q": q, "return_period": return_period}

@@ -18,6 +18,7 @@ from pybstan.analysis.remedies import heavier_tails
 from pybstan.arrays import Array, distinct, weighted_sd
 from pybstan.errors import InputError
 from pybstan.model.copula import latent_rows
+from pybstan.model.model import FIT_IN_MEMORY
 from pybstan.model.posterior import labelled_draws
 from pybstan.model.terms.threshold import thresholds
 from pybstan.results.convergence import MAX_K_HAT
@@ -63,6 +64,7 @@ def loo(idata: InferenceData, *, progress: bool = True) -> ELPDData:
 
 
 def check_scorable(fit: Fitted, who: str = "This fit") -> None:
+    fit.model.check_whole("Cross-validation", FIT_IN_MEMORY)
     if fit.model.spec.prior_only:
         raise InputError(f"{who} is prior-only, so no row can be left out. Fit it to the data.")
     if (latent := latent_rows(fit.model)).any():

@@ -91,7 +91,12 @@ def diagnose(idata: InferenceData, *, progress: bool = True) -> Diagnosis:
         notes = ["The fit is prior-only: its draws show the priors, and have not seen y."]
     else:
         notes = misfit_notes(fit, progress) + about_priors
-    notes += weight_notes(spec.weights, fit.model.observations.weight)
+    notes += weight_notes(spec.weights, fit.model.observations.weight, spec.unstored)
+    if spec.unstored:
+        notes.append(
+            f"The estimates are from all {fit.model.fitted_rows:,} rows. The checks of the model "
+            f"read only the sample of {len(fit.model.table):,} that the fit holds."
+        )
     if spec.dropped:
         given = spec.dropped + fit.model.rows_seen
         notes.append(

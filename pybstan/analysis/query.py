@@ -19,7 +19,7 @@ from pybstan.arrays import Array, distinct
 from pybstan.distributions import Distribution
 from pybstan.distributions.conditioned import Conditioned
 from pybstan.errors import InputError, advice
-from pybstan.model.model import Model, Rows
+from pybstan.model.model import GIVE_ROWS, Model, Rows
 from pybstan.model.new_rows import marks
 from pybstan.model.past import Past, forecast_past, is_timed
 from pybstan.results.fitted import Fitted
@@ -224,6 +224,8 @@ def query_of(
     if not isinstance(past, bool | np.bool_):
         raise InputError(f"past must be True or False, not {past!r}.")
     model, new = fit.model, None if new is None else as_frame(new, "new")
+    if new is None:
+        model.check_whole("Without new rows, this call", GIVE_ROWS)
     columns = by_columns(True if by is None and weights is not None else by, fit, new)
     if columns is None and weights is not None:
         raise InputError(advice("{weights} is for pooled results. Remove it, or give {by}."))

@@ -29,6 +29,7 @@ def residuals(idata: InferenceData, *, progress: bool = True) -> pd.Series:
     1
     """
     fit = open_fit(idata)
+    fit.model.check_whole("residuals", "Pass rows to monitor, which scores each one.")
     return pd.Series(normal_scores(fit, progress), fit.model.table.index, name="residual")
 
 

@@ -12,7 +12,7 @@ FAMILIES = (
     *("zero_one_inflated_beta", "ordered_beta", "beta_mixture", "truncated_normal"),
     *("truncated_t", "ln3", "triangular", "uniform"),
 )
-METHODS = ("nuts", "advi", "laplace", "pathfinder", "metropolis", "gibbs", "em")
+METHODS = ("nuts", "advi", "laplace", "pathfinder", "metropolis", "gibbs", "em", "ep")
 _FLAGS = {
     "links": "--link",
     "priors": "--prior",
@@ -131,8 +131,9 @@ _INFERENCE = {
     "max_depth": _option("N", "nuts: largest tree depth", int),
     "surrogate": _switch("nuts: always use the true log density", False),
     "algorithm": _option("meanfield|fullrank", "advi: the Gaussian to fit"),
-    "iterations": _option("N", "advi, em: most iterations", int),
+    "iterations": _option("N", "advi, em, ep: most iterations", int),
     "starts": _option("N", "em: starting points", int),
+    "shards": _option("N", "ep: parts of the rows (default: a folder's files)", int),
     "thin": _option("N", "metropolis: steps per draw", int),
 }
 FIT_OPTIONS = _MODEL | _INFERENCE
@@ -221,7 +222,11 @@ def parser() -> argparse.ArgumentParser:
         )
 
     fit = command("fit", "Fit a model to a table.", "DATA FORMULA [FORMULA ...] [options]")
-    fit.add_argument("data", metavar="DATA", help="a CSV, TSV, Excel or Parquet file")
+    fit.add_argument(
+        "data",
+        metavar="DATA",
+        help="a CSV, TSV, Excel or Parquet file, or a folder of Parquet files",
+    )
     fit.add_argument("formula", metavar="FORMULA", nargs="+", help='such as "y ~ x" "phi ~ x"')
     _add(fit, "model", _MODEL)
     _add(fit, "inference", _INFERENCE)

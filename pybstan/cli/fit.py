@@ -19,7 +19,7 @@ from pybstan.fitting import checked_arguments
 from pybstan.many import Fits
 from pybstan.many.folder import made_folder
 from pybstan.many.keys import Key, file_stem, key_text, parts_of
-from pybstan.results.fitted import InferenceData, record_of
+from pybstan.results.fitted import InferenceData, open_fit, record_of
 from pybstan.table.columns import rows_named
 
 
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     return (_fit_groups if args.by else _fit_one)(args, table_to_fit(args, spec), options)
 
 
-def _fit_one(args: argparse.Namespace, table: pd.DataFrame, options: dict[str, Any]) -> int:
+def _fit_one(args: argparse.Namespace, table: Any, options: dict[str, Any]) -> int:
     for name in args.pool_by or ():
         if args.missing != "drop" and (empty := table[name].isna().to_numpy()).any():
             raise InputError(
@@ -118,7 +118,7 @@ def _fit_content(
         "family": record.spec.family,
         "bounds": record.spec.bounds,
         **{name: getattr(record.run, name) for name in ("method", "chains", "draws", "seed")},
-        "rows": idata["observed_data"].sizes["row"],
+        "rows": open_fit(idata).model.fitted_rows,
         "counted_rows": idata.attrs["counted_rows"],
         "dropped_rows": record.spec.dropped,
         "summary": pb.summary(idata).to_dict("index"),

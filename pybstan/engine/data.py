@@ -16,6 +16,7 @@ from pybstan.engine.rows import row_data
 from pybstan.engine.series import Innovation
 from pybstan.engine.sites import site_data
 from pybstan.engine.widening import innovation_of, widening_of
+from pybstan.model.model import Model
 
 _NO_SURROGATE: StanData = {
     **dict.fromkeys(("n_inputs", "n_warped", "n_core", "n_rest", "n_monomials"), 0),
@@ -80,6 +81,11 @@ class Placement:
         groups = self.groups | group_data(layout, curvatures)
         moved = replace(self, layout=layout, curvatures=curvatures, groups=groups)
         return moved.whitened(self.shift[kept], np.empty((0, 0)))
+
+    def on_rows(self, model: Model) -> Self:
+        """The same map, for other rows of the model. It keeps nothing of the present ones."""
+        frame = replace(self.frame, base=None, level=None)
+        return replace(self, layout=self.layout.on_rows(model), frame=frame)
 
     def whitened(self, shift: Array, basis: Array) -> Self:
         """`basis` mixes the first part of z, and leaves the rest as it is."""

@@ -21,7 +21,7 @@ from pybstan.errors import InputError
 from pybstan.families.guesses import Guess
 from pybstan.formula.design import Design
 from pybstan.model.definition import Definition
-from pybstan.model.least_squares import BasisColumns, RandomColumns, RoughFit
+from pybstan.model.least_squares import BasisColumns, LeastSquares, RandomColumns, RoughFit
 from pybstan.model.model import Model
 from pybstan.model.orthogonal import Basis
 from pybstan.model.terms import (
@@ -32,6 +32,7 @@ from pybstan.model.terms import (
     Smooths,
     Term,
     Threshold,
+    terms_of,
 )
 from pybstan.model.terms.threshold import ridge_columns
 
@@ -114,6 +115,22 @@ class Layout:
         """Every coordinate's starting value."""
         effects = (group.start.ravel(order="F") for group in self.groups)
         return np.concatenate([[c.start for c in self.coordinates], *effects])
+
+    def on_rows(self, model: Model) -> Layout:
+        """The same coordinates for other rows of a model without groups. It has no rough fit."""
+        nothing, terms = LeastSquares(np.empty((0, 1)), 0.0, (), np.empty(0)), terms_of(model)
+        rough = RoughFit({}, {}, nothing, Guess(0.0, 1.0))
+        blocks = {
+            term.name: replace(
+                self.blocks[term.name],
+                term=term,
+                design=model.designs.get(term.name),
+                guess=rough.location_guess,
+            )
+            for term in terms
+        }
+        definition = replace(self.definition, model=model, terms=tuple(terms), rough=rough)
+        return replace(self, definition=definition, rough=rough, blocks=blocks)
 
     def without_effects(self, terms: Collection[int]) -> tuple[Layout, Array]:
         """The layout in which some group terms have no levels, and which coordinates it keeps."""

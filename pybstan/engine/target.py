@@ -22,13 +22,15 @@ BATCH_CELLS = 2**21
 class Target:
     """The Stan program with a model's data, which new rows or a new placement rewrite."""
 
-    def __init__(self, placement: Placement, program: Program, progress: Progress) -> None:
+    def __init__(
+        self, placement: Placement, program: Program, progress: Progress, rows: Array | None = None
+    ) -> None:
         self.layout, self.program, self.progress = placement.layout, program, progress
-        self.placement = placement
+        self.placement, self._rows = placement, rows
 
     def set_rows(self, rows: Array | None = None, memberships: Array | None = None) -> None:
-        """Use all rows or some. With memberships, the target is EM's expected log density."""
-        self._write(engine_data(self.placement, rows, memberships))
+        """Use its own rows or others. With memberships, the target is EM's expected log density."""
+        self._write(engine_data(self.placement, self._rows if rows is None else rows, memberships))
 
     def _write(self, data: StanData) -> None:
         self.row_count, changing = int(data["n_rows"]), self.placement.data()
@@ -64,6 +66,11 @@ class Target:
         log_density = found.log_prior + found.log_likelihood
         possible = np.isfinite(found.draw).all(axis=1) & np.isfinite(log_density)
         return found.draw, np.where(possible, log_density, -np.inf)
+
+    def draws_at(self, points: Array) -> Array:
+        """Stan's draws at some z. They need no row, so this drops the rows."""
+        self.set_rows(np.empty(0, int))
+        return self.evaluate(points, scored=False)[0]
 
     def log_likelihood(self, values: Array) -> Array:
         """At rows of the model's values; -inf where they are impossible."""
@@ -101,8 +108,17 @@ def impossible_start() -> InputError:
 
 
 @contextmanager
-def open_target(layout: Layout, progress: Progress) -> Iterator[Target]:
-    with started(executable(layout.model.family.program, progress.say)) as program:
-        target = Target(Placement.at(layout), program, progress)
+def open_target(layout: Layout, progress: Progress, rows: Array | None = None) -> Iterator[Target]:
+    """On all the layout's rows or the given ones, with z = 0 at its start."""
+    with placed_target(Placement.at(layout), progress, rows) as target:
+        yield target
+
+
+@contextmanager
+def placed_target(
+    placement: Placement, progress: Progress, rows: Array | None = None
+) -> Iterator[Target]:
+    with started(executable(placement.layout.model.family.program, progress.say)) as program:
+        target = Target(placement, program, progress, rows)
         target.set_rows()
         yield target

@@ -3,11 +3,15 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.linalg import eigh_tridiagonal
 
 from pybstan.arrays import Array, weighted_quantile, weighted_sd
 from pybstan.errors import InputError
 
 State = dict[str, Any]
+MOST_DEGREE = 20
+SUMMARY_SIZE = 4096
 
 
 def _whole(name: str, value: Any, least: int, most: int) -> int:
@@ -32,11 +36,15 @@ def apply_scale(x: Array, state: State) -> Array:
 
 def learn_poly(x: Array, weight: Array, degree: int = 1, raw: bool = False) -> State:
     """The three-term recurrence of polynomials that are orthonormal over the rows, as in R."""
-    degree = _whole("degree", degree, 1, 20)
+    degree = _whole("degree", degree, 1, MOST_DEGREE)
     if raw:
         return {"raw": degree}
     if len(np.unique(x[weight > 0])) <= degree:
         raise InputError(f"degree {degree} needs more distinct values than there are")
+    return _recurrence(x, weight, degree)
+
+
+def _recurrence(x: Array, weight: Array, degree: int) -> State:
     state = learn_scale(x, weight) | {"alpha": [], "norm": [float(np.sqrt(weight.sum()))]}
     z = apply_scale(x, state)
     before, last = np.zeros_like(z), np.full_like(z, 1 / state["norm"][0])
@@ -50,7 +58,9 @@ def learn_poly(x: Array, weight: Array, degree: int = 1, raw: bool = False) -> S
 
 def apply_poly(x: Array, state: State) -> Array:
     if "raw" in state:
-        return np.vander(x, _whole("degree", state["raw"], 1, 20) + 1, increasing=True)[:, 1:]
+        return np.vander(x, _whole("degree", state["raw"], 1, MOST_DEGREE) + 1, increasing=True)[
+            :, 1:
+        ]
     z, norm = apply_scale(x, state), state["norm"]
     columns = [np.zeros_like(z), np.full_like(z, 1 / norm[0])]
     for k, alpha in enumerate(state["alpha"]):
@@ -85,3 +95,24 @@ def apply_bs(x: Array, state: State) -> Array:
     basis = BSpline(knots, np.eye(len(knots) - degree - 1)[:, 1:], degree)
     near = np.clip(x, knots[0], knots[-1])
     return np.asarray(basis(near) + (x - near)[:, None] * basis(near, nu=1))
+
+
+def summary(x: Array, weight: Array, of_quantiles: bool) -> Array:
+    """A few values and their weights, as two rows, which stand for x in a `learn` step.
+
+    For quantiles, they are the ends of x and the means of equally heavy bins between them. For
+    moments, they are the Gauss rule of x (Golub and Welsch 1969), which keeps all that `poly` uses.
+    """
+    x, place = np.unique(x[weight > 0], return_inverse=True)
+    weight = np.bincount(place, weight[weight > 0])
+    if len(x) <= SUMMARY_SIZE:
+        return np.array([x, weight])
+    if of_quantiles:
+        below = np.cumsum(weight[:-2]) / weight.sum()
+        bins = pd.factorize(np.r_[-1, np.floor(SUMMARY_SIZE * below), -2])[0]
+        total = np.bincount(bins, weight)
+        inner = (np.bincount(bins, weight * x) / total)[1:-1]
+        return np.array([np.r_[x[0], inner.clip(x[0], x[-1]), x[-1]], total])
+    state = _recurrence(x, weight, MOST_DEGREE + 1)
+    nodes, vectors = eigh_tridiagonal(state["alpha"], state["norm"][1:-1])
+    return np.array([state["mean"] + state["sd"] * nodes, weight.sum() * vectors[0] ** 2])

@@ -5,7 +5,8 @@ Formulas are also read from saved fits, so nothing outside these lists is ever r
 
 import ast
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -124,6 +125,28 @@ def column_names(root: ast.expr) -> list[str]:
     return [node.id for node in found if id(node) not in called]
 
 
+def unlearned(roots: Iterable[ast.expr], learned: Container[str]) -> list[ast.Call]:
+    """The transforms that have yet to learn, and whose arguments can be computed already."""
+
+    def waiting(root: ast.expr) -> list[ast.Call]:
+        calls = (node for node in ast.walk(root) if isinstance(node, ast.Call))
+        return [x for x in calls if function_name(x) in _LEARNED and ast.unparse(x) not in learned]
+
+    calls = {ast.unparse(call): call for root in roots for call in waiting(root)}
+    return [call for call in calls.values() if not waiting(call.args[0])]
+
+
+@contextmanager
+def _computing(node: ast.expr) -> Iterator[None]:
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except InputError:
+        raise
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"Cannot compute {ast.unparse(node)}: {error}.") from None
+
+
 @dataclass(frozen=True)
 class Scope:
     """A checked table and what the transforms have learned. With `weight`, they may learn more."""
@@ -134,13 +157,8 @@ class Scope:
 
     def evaluate(self, node: ast.expr) -> Array | pd.Categorical:
         """A factor, or finite numbers of shape (rows,) or (rows, columns)."""
-        try:
-            with np.errstate(all="ignore"):
-                value = self._value(node)
-        except InputError:
-            raise
-        except (TypeError, ValueError, OverflowError) as error:
-            raise InputError(f"Cannot compute {ast.unparse(node)}: {error}.") from None
+        with _computing(node):
+            value = self._value(node)
         if np.shape(value)[:1] != (len(self.table),) or isinstance(value, list):
             raise InputError(f"{ast.unparse(node)} does not depend on a column. Remove it.")
         if isinstance(value, pd.Categorical):
@@ -156,6 +174,22 @@ class Scope:
                 return float(self._number(node))
         except TypeError, ValueError, OverflowError:
             return None
+
+    def learn(self, call: ast.Call, x: Array, weight: Array) -> None:
+        """Store what a transform, such as scale(), learns from these values of its argument."""
+        _check_arguments(call)
+        label, learn = ast.unparse(call), _LEARNED[str(function_name(call))][0]
+        try:
+            options = {str(key.arg): self._value(key.value) for key in call.keywords}
+            self.learned[label] = learn(x, weight, *map(self._value, call.args[1:]), **options)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"Cannot compute {label}: {error}.") from None
+
+    def summary(self, call: ast.Call, weight: Array) -> Array:
+        """A few values and weights that teach a transform what these rows would."""
+        with _computing(call):
+            x = self._finite(self._number(call.args[0]), call.args[0])
+        return bases.summary(x, weight, of_quantiles=function_name(call) == "bs")
 
     def _finite(self, value: Array, node: ast.expr) -> Array:
         bad = np.asarray(~np.isfinite(value).all(axis=tuple(range(1, value.ndim))))
@@ -215,17 +249,10 @@ class Scope:
     def _call(self, node: ast.Call) -> Any:
         name, first, label = str(function_name(node)), node.args[0], ast.unparse(node)
         if name in _LEARNED:
-            learn, apply = _LEARNED[name]
             x = self._finite(self._number(first), first)
             if label not in self.learned and self.weight is not None:
-                _check_arguments(node)
-                options = {str(key.arg): self._value(key.value) for key in node.keywords}
-                try:
-                    state = learn(x, self.weight, *map(self._value, node.args[1:]), **options)
-                except InputError as error:
-                    raise InputError(f"Cannot compute {label}: {error}.") from None
-                self.learned[label] = state
-            return apply(x, self.learned[label])
+                self.learn(node, x, self.weight)
+            return _LEARNED[name][1](x, self.learned[label])
         if name in FACTOR_FUNCTIONS:
             factor = as_factor(pd.Series(self._value(first)))
             if not node.keywords or self.weight is None:

@@ -11,16 +11,17 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from pybstan.cluster.executors import as_executor
 from pybstan.engine.layout import lay_out
 from pybstan.errors import DiagnosticWarning, InputError, listing
 from pybstan.families import family_named
 from pybstan.fitting import FitOptions, checked_arguments, warn_of_weights
-from pybstan.many.columns import columns_in_use
 from pybstan.many.fits import Fits
 from pybstan.many.folder import keep, kept, lasting_seed, made_folder
 from pybstan.many.keys import Key, key_text, seed_of
-from pybstan.many.workers import Outcome, Task, as_executor, outcomes
+from pybstan.many.workers import Outcome, Task, outcomes
 from pybstan.methods import check_serves, method_named
+from pybstan.model.columns import columns_in_use
 from pybstan.model.definition import define
 from pybstan.model.model import FILL_OR_DROP, is_stated_factor, prepare
 from pybstan.model.spec import Spec

@@ -1,6 +1,6 @@
 """The one signature of every inference method."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from pybstan.arrays import Array
+from pybstan.cluster.partitions import Partition
 from pybstan.engine.draws import posterior_dataset
 from pybstan.engine.layout import Layout
 from pybstan.errors import InputError, Message, Setting, about_option, unknown
@@ -27,6 +28,9 @@ class Request:
     rng: np.random.Generator
     options: Mapping[str, Any]
     progress: Progress
+    # For expectation propagation: where to work, and all the rows if the layout has a sample.
+    executor: Any = None
+    partitions: Sequence[Partition] = ()
 
     def stan_seed(self) -> int:
         return int(self.rng.integers(2**31 - 1))

@@ -1,14 +1,13 @@
 """Draws from a Gaussian approximation, weighted by Pareto-smoothed importance sampling."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from arviz_stats.base import array_stats
 from scipy.special import gammaln, softmax
 
 from pybstan.arrays import Array
-from pybstan.engine.target import Target
 from pybstan.methods.base import Request, Result, result_of
 from pybstan.model.copula import latent_rows
 from pybstan.model.model import Model
@@ -17,7 +16,22 @@ from pybstan.results.convergence import GOOD_K_HAT, MAX_K_HAT
 HEAVY_SHARE, HEAVY_DF, HEAVY_SCALE = 0.2, 3, 1.4
 ROW_BUDGET = 3e8
 """Rows times draws that are scored before a near-perfect Gaussian is taken as it is."""
+MOST_SCORED = 1e10
+"""Past these rows times draws, a correction takes fewer proposals, down to an eighth of them."""
 ADAPT_LIMIT = 300
+
+
+class Density(Protocol):
+    """A posterior in z: one program's `Target`, or a sum over shards."""
+
+    @property
+    def row_count(self) -> int: ...
+
+    def evaluate(self, points: Array) -> tuple[Array, Array]:
+        """Stan's draws at some z, and their log density."""
+
+    def draws_at(self, points: Array) -> Array:
+        """Those draws alone, which need no row. No call of `evaluate` may follow."""
 
 
 @dataclass(frozen=True)
@@ -101,14 +115,14 @@ def smooth(log_ratio: Array) -> tuple[Array, float]:
     return weight, float(k_hat)
 
 
-def weigh(target: Target, proposal: Proposal, count: int, request: Request) -> Weighted:
+def weigh(target: Density, proposal: Proposal, count: int, request: Request) -> Weighted:
     standard, log_proposal = proposal.draw(count, request.rng)
     draws, log_density = target.evaluate(proposal.place(standard))
     log_ratio = log_density - log_proposal
     return Weighted(standard, draws, log_density, log_ratio, *smooth(log_ratio))
 
 
-def weigh_adaptively(target: Target, proposal: Proposal, count: int, request: Request) -> Weighted:
+def weigh_adaptively(target: Density, proposal: Proposal, count: int, request: Request) -> Weighted:
     """Weighted draws. Where the weights are uneven, the proposal is refitted to them first."""
     request.progress.stage("Checking the approximation", 3)
     found = weigh(target, proposal, count, request)
@@ -136,19 +150,20 @@ def resample(weight: Array, count: int, rng: np.random.Generator) -> tuple[Array
     return picked, float(min(ess, 1 / (weight @ weight)))
 
 
-def corrected(target: Target, proposal: Proposal, request: Request, **details: Any) -> Result:
+def corrected(target: Density, proposal: Proposal, request: Request, **details: Any) -> Result:
     """A method's result: its Gaussian's draws, corrected towards the true posterior."""
     total = request.chains * request.draws
     count = max(2 * total, 2000)
     if target.row_count * count > ROW_BUDGET and (result := _as_it_is(target, proposal, request)):
         return replace(result, details=result.details | details)
+    count = min(count, max(count // 8, int(MOST_SCORED / max(target.row_count, 1))))
     found = weigh_adaptively(target, proposal, count, request)
     picked, ess = resample(found.weight, total, request.rng)
     stats = {"lp": found.log_density[picked]}
     return result_of(request, found.draws[picked], stats, k_hat=found.k_hat, ess=ess, **details)
 
 
-def _as_it_is(target: Target, proposal: Proposal, request: Request) -> Result | None:
+def _as_it_is(target: Density, proposal: Proposal, request: Request) -> Result | None:
     """On a large table: the Gaussian's own draws, if a smaller check finds nothing to correct."""
     request.progress.stage("Checking the approximation")
     count = max(100, int(ROW_BUDGET / 3 / target.row_count))
@@ -162,8 +177,7 @@ def _as_it_is(target: Target, proposal: Proposal, request: Request) -> Result | 
         return None
     total = request.chains * request.draws
     standard = request.rng.standard_normal((total, size))
-    target.set_rows(np.empty(0, int))
-    draws = target.evaluate(proposal.place(standard), scored=False)[0]
+    draws = target.draws_at(proposal.place(standard))
     stats = {"lp": error.mean() - (standard**2).sum(axis=1) / 2}
     return result_of(
         request, draws, stats, k_hat=found.k_hat, ess=total * float(np.exp(-error.var()))

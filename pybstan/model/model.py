@@ -1,6 +1,6 @@
 """A model: a spec joined to its checked rows."""
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -30,6 +30,8 @@ from pybstan.table.times import Step
 LEAST_DISCOUNT = 0.001
 """A row that counts less than this is forgotten."""
 FILL_OR_DROP = advice("Fill them in, or pass {missing:drop} to leave these rows out.")
+GIVE_ROWS = "Give the rows that you want an answer for."
+FIT_IN_MEMORY = "For that, fit as many of the rows as your memory holds, as one table."
 Part = slice | Array
 
 
@@ -70,6 +72,11 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.spec, self.table, self.discount)
+
+    def take(self, rows: Part) -> Model:
+        """The same spec on some of the rows."""
+        discount = None if self.discount is None else self.discount[rows]
+        return Model(self.spec, self.table.iloc[rows], discount)
 
     @cached_property
     def family(self) -> Family:
@@ -150,10 +157,28 @@ class Model:
         return self.design_weight[: self.spec.reference_rows]
 
     @property
+    def fitted_rows(self) -> int:
+        """The table's rows, with those of which it is only a sample."""
+        return len(self.table) + self.spec.unstored
+
+    @property
+    def counted_rows(self) -> float:
+        """The sum of their weights."""
+        return float(self.row_weight.sum() + self.spec.unstored_weight)
+
+    def check_whole(self, call: str, way_out: str) -> None:
+        """Refuse a call that needs all the fitted rows, if the table is only a sample of them."""
+        if self.spec.unstored:
+            raise InputError(
+                f"{call} needs all the {self.fitted_rows:,} fitted rows, and this fit holds only a "
+                f"sample of {len(self.table):,}, since they came in partitions. " + way_out
+            )
+
+    @property
     def rows_seen(self) -> int:
         """The rows that have been fitted, with those that are forgotten."""
         if self.discount is None or not self.spec.forgotten:
-            return len(self.table)
+            return self.fitted_rows
         return self.spec.forgotten + int(np.count_nonzero(self.discount))
 
     def predictors(self, grouping: bool = True) -> list[str]:
@@ -215,12 +240,15 @@ class Model:
         return {name: self.spec.types[name] for name in names}
 
 
-def prepare(spec: Spec, data: Any) -> Model:
-    """Check the user's table against a spec, and learn the levels and bases of its formulas."""
+def prepare(
+    spec: Spec, data: Any, learned: Mapping[str, Any] | None = None, dropped: int = 0
+) -> Model:
+    """Check the user's table against a spec, and learn the levels and bases of its formulas.
+
+    A sample comes with what its whole table has `learned`, and how many rows that has `dropped`.
+    """
     data = as_frame(data)
-    special = special_columns(spec, data.columns)
-    response = response_of(spec)
-    spec = replace(spec, others=tuple(str(n) for n in data.columns if str(n) not in special))
+    spec, response = with_others(spec, data.columns), response_of(spec)
     bare = Model(spec, data)
     family, formulas, types = bare.family, bare.formulas, column_types(bare, data)
     if response in types:
@@ -231,9 +259,9 @@ def prepare(spec: Spec, data: Any) -> Model:
         spec,
         types=types,
         others=tuple(name for name in spec.others if name in types),
-        learned={},
+        learned=dict(learned or {}),
         reference_rows=len(table),
-        dropped=len(data) - len(table),
+        dropped=dropped + len(data) - len(table),
     )
     model = Model(spec, table)
     rows = model.observations
@@ -251,6 +279,12 @@ def prepare(spec: Spec, data: Any) -> Model:
     vars(model)["designs"] = designs
     _check_count(model, len(family.parameters) + sum(len(d.columns) - 1 for d in designs.values()))
     return model
+
+
+def with_others(spec: Spec, columns: Collection[object]) -> Spec:
+    """With the columns that "." stands for."""
+    special = special_columns(spec, columns)
+    return replace(spec, others=tuple(str(name) for name in columns if str(name) not in special))
 
 
 def response_of(spec: Spec) -> str:

@@ -39,6 +39,9 @@ class Spec(Measurement):
     dropped: int = 0
     # How many rows ``update(forget=...)`` has forgotten.
     forgotten: int = 0
+    # How many rows of a partitioned table were fitted but are not in its sample, and their weight.
+    unstored: int = 0
+    unstored_weight: float = 0.0
 
 
 def checked_spec(

@@ -23,6 +23,7 @@ def written_out(fit: Fitted, most: int = MOST_ROWS) -> tuple[Array, str]:
     count = min(total, most)
     # One random point in each equal stretch: whole weights that fit come out exactly.
     places = (np.arange(count) + fit.generator("shown").random(count)) * ends[-1] / count
+    total += round(fit.model.spec.unstored_weight)
     remark = f"A random {count:,} of the {total:,} rows are shown." if count < total else ""
     return np.searchsorted(ends, places, side="right"), remark
 

@@ -7,7 +7,7 @@ from arviz_stats.utils import ELPDData
 
 from pybstan.analysis.cross_validation import cross_validate
 from pybstan.analysis.diagnosis import Diagnosis, diagnose
-from pybstan.model.model import Model
+from pybstan.model.model import FIT_IN_MEMORY, Model
 from pybstan.results.fitted import Fitted, InferenceData, open_fit
 
 LOO_CELLS = 8 * 10**6
@@ -22,7 +22,9 @@ class Study:
 
     @classmethod
     def of(cls, idata: InferenceData, progress: bool) -> Study:
-        return cls(idata, open_fit(idata), progress)
+        fit = open_fit(idata)
+        fit.model.check_whole("A report", FIT_IN_MEMORY)
+        return cls(idata, fit, progress)
 
     @property
     def model(self) -> Model:

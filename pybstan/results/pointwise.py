@@ -108,6 +108,9 @@ class _PerRow(BackendArray):
 
 
 def pointwise_groups(fit: Fitted) -> dict[str, xr.Dataset]:
+    """None for a fit that holds a sample, which ArviZ would take for all its rows."""
+    if fit.model.spec.unstored:
+        return {}
     name = fit.record.variables[fit.model.response]
     coords = {dim: fit.posterior[dim].values for dim in SAMPLE_DIMS}
     plain = (fit.model.likelihood_weight == 1).all()

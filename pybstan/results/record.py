@@ -10,7 +10,7 @@ from pybstan.model.priors.in_force import PriorFactor, PriorInForce
 from pybstan.model.spec import Spec
 from pybstan.results.migrations import migrated_formula
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 ATTRIBUTE = "pybstan"
 
 

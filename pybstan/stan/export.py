@@ -12,7 +12,7 @@ from pybstan.errors import InputError
 from pybstan.families.base import Kind, Parameter
 from pybstan.families.links import Scale
 from pybstan.model.definition import stated_terms
-from pybstan.model.model import Model
+from pybstan.model.model import FIT_IN_MEMORY, Model
 from pybstan.model.readable import LINKS, Readable, literal
 from pybstan.resources import bundled
 from pybstan.results.fitted import Fitted, InferenceData, open_fit
@@ -125,6 +125,7 @@ def equations(model: Model) -> list[str]:
 
 
 def exported(fit: Fitted) -> tuple[str, StanData]:
+    fit.model.check_whole("An export", FIT_IN_MEMORY)
     if not fit.record.has_current_priors:
         raise InputError(
             "This fit was made under the default priors of an earlier pybstan, which it only "

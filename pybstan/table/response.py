@@ -126,15 +126,19 @@ def if_on_a_limit(spec: Measurement, also: str = "") -> str:
     return rounded + " If a sensor was at its limit, mark these rows " + how + f"{also}."
 
 
-def weight_notes(name: str | None, weight: Array) -> list[str]:
-    """Weights that look like a survey's: fractions that do not average 1, or large counts."""
+def weight_notes(name: str | None, weight: Array, unstored: int = 0) -> list[str]:
+    """Weights that look like a survey's: fractions that do not average 1, or large counts.
+
+    They may be a sample, which stands for so many `unstored` rows too.
+    """
     weight = weight[weight > 0]
     counts = not (weight % 1).any()
     if name is None or not len(weight) or weight.mean() < (LARGE_COUNT if counts else 1.5):
         return []
+    rows, mean = len(weight) + unstored, weight.mean()
     return [
-        f'The weights in "{name}" count repeats, so the fit takes its {len(weight):,} rows for '
-        f"{weight.sum():,.0f} observations, and its intervals are {np.sqrt(weight.mean()):.3g} "
+        f'The weights in "{name}" count repeats, so the fit takes its {rows:,} rows for '
+        f"{rows * mean:,.0f} observations, and its intervals are {np.sqrt(mean):.3g} "
         "times narrower than that many rows would give. If these are survey weights, multiply "
         f"them by {weight.sum() / (weight @ weight):.3g}, so that they sum to Kish's effective "
         "sample size."

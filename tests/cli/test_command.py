@@ -51,7 +51,12 @@ def strict(text):
 
 
 def test_the_flags_are_the_options_of_fit():
-    keywords = set(inspect.signature(pb.fit).parameters) - {"formula", "data", "method_options"}
+    keywords = set(inspect.signature(pb.fit).parameters) - {
+        "formula",
+        "data",
+        "executor",
+        "method_options",
+    }
     own = {name: option for method in METHODS.values() for name, option in method.options.items()}
     assert set(arguments.FIT_OPTIONS) == keywords | set(own)
     assert all(

@@ -2,8 +2,8 @@
 
 import re
 import zipfile
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,7 +30,7 @@ def read_cells(name: str, reading: Reading, wanted: Collection[str]) -> pd.DataF
     """The table of a local file that has the `wanted` columns. A CSV file's cells are text."""
     path = Path(name).expanduser()
     suffix = path.suffix.lower()
-    try:
+    with naming_file(name, suffix):
         if not path.is_file():
             raise InputError("there is no such file. Give the path of a file on this machine.")
         if reading.sheet is not None and suffix not in WORKBOOKS:
@@ -42,6 +42,13 @@ def read_cells(name: str, reading: Reading, wanted: Collection[str]) -> pd.DataF
             read = read_sheet if suffix in WORKBOOKS else read_delimited
             table = _under_header(read(path, reading, wanted), reading)
         return table.set_axis(column_names(table.columns, wanted), axis=1)
+
+
+@contextmanager
+def naming_file(name: str, suffix: str) -> Iterator[None]:
+    """Any failure to read a file is an InputError that names it."""
+    try:
+        yield
     except InputError as error:
         raise InputError(f'Cannot read "{name}": {error}') from None
     except OSError as error:
