@@ -7,7 +7,7 @@ READY := $(VENV)/.ready
 DEV := $(VENV)/.dev
 SEED ?= 1
 
-.PHONY: help setup test slow-tests lint format docs wheel check-wheel check-install oldest-cmdstan bench timings calibration methods robustness notes coverage exports clean
+.PHONY: help setup test slow-tests lint format docs wheel check-wheel check-install oldest-cmdstan bench timings calibration methods ep robustness notes coverage exports clean
 
 help:
 	@echo 'make demo         fit a real data set and write its report'
@@ -16,7 +16,7 @@ help:
 	@echo 'make docs         build the reference of every call, in output/docs/'
 	@echo 'make fits         rebuild the worked examples (fit-NAME for one)'
 	@echo 'make paper        redraw the figures of Dedecius and Ettler'
-	@echo 'Long studies: slow-tests, bench, timings, calibration, methods, robustness, notes, coverage, exports, oldest-cmdstan'
+	@echo 'Long studies: slow-tests, bench, timings, calibration, methods, ep, robustness, notes, coverage, exports, oldest-cmdstan'
 
 $(READY): pyproject.toml
 	$(BASE_PYTHON) -m venv $(VENV)
@@ -95,6 +95,10 @@ calibration: $(DEV)
 
 methods: $(DEV)
 	$(PYTHON) -m benchmarks.methods $(ARGS)
+
+ep: $(DEV) setup
+	$(PYTHON) -m benchmarks.ep_agreement --seed $(SEED) $(ARGS)
+	$(PYTHON) -m benchmarks.ep_cluster --seed $(SEED)
 
 robustness: $(DEV)
 	$(PYTHON) -m benchmarks.groups

@@ -37,7 +37,7 @@ def timed(data: pd.DataFrame, executor: Any = None) -> tuple[Fits, float]:
 
 
 @contextmanager
-def cluster(workers: int, warm_up: pd.DataFrame) -> Iterator[Client]:
+def cluster(workers: int) -> Iterator[Client]:
     """A cluster on this machine only, whose workers have done their imports."""
     with (
         LocalCluster(
@@ -49,7 +49,7 @@ def cluster(workers: int, warm_up: pd.DataFrame) -> Iterator[Client]:
         ) as local,
         Client(local) as client,
     ):
-        timed(warm_up, client)
+        timed(simulated(4, 100, 0), client)
         yield client
 
 
@@ -88,12 +88,12 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1, help="of the simulated data")
     args = parser.parse_args()
     warnings.simplefilter("ignore", pb.DiagnosticWarning)
-    data, warm_up = simulated(args.groups, args.rows, args.seed), simulated(4, args.rows, 0)
-    timed(warm_up[: args.rows])
+    data = simulated(args.groups, args.rows, args.seed)
+    timed(simulated(1, args.rows, 0))
     runs = {"local processes, with start-up": timed(data)}
-    with cluster(1, warm_up) as client:
+    with cluster(1) as client:
         runs["Dask, one worker"] = one = timed(data, client)
-    with cluster(2, warm_up) as client:
+    with cluster(2) as client:
         runs["Dask, two workers"] = two = timed(data, client)
         runs["Dask, two workers, one killed"] = with_a_worker_killed(data, client)
 

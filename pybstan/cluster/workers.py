@@ -56,7 +56,7 @@ class Workers:
             cancel(executor, futures)
 
     def _submitted(self, executor: Executor, jobs: Sequence[Job[Any]]) -> Iterator[Any]:
-        if executor is self.executor or not _delayed(jobs[0][1]):
+        if executor is self.executor or not any(_delayed(shard) for _, shard in jobs):
             for work, shard in jobs:
                 yield executor.submit(_run, work, _culled(shard), self.threads)
             return

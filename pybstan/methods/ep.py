@@ -3,23 +3,22 @@
 The posterior of z is taken as a product of Gaussian sites: one for the prior and one a shard.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from operator import add
 
 import numpy as np
 
-from pybstan.arrays import Array
 from pybstan.cluster.likelihood import Likelihood
 from pybstan.cluster.partitions import Shard, shards_of_model, shards_of_partitions
 from pybstan.cluster.workers import Workers, open_workers
 from pybstan.engine.modes import whiten
-from pybstan.engine.target import Target, impossible_start, open_target
+from pybstan.engine.target import impossible_start, open_target
 from pybstan.errors import InputError, advice
 from pybstan.limits import MAX_SHARDS, MAX_SITE_PARAMETERS
 from pybstan.methods.base import Method, Option, Request, Result
 from pybstan.methods.importance import Proposal, corrected
+from pybstan.methods.sharded import Sharded
 from pybstan.methods.sites import Refined, Site, fitted_site, gaps, lower_bound, refined
 from pybstan.model.model import Model
 from pybstan.model.sample import SAMPLE_ROWS, sampled_rows
@@ -31,43 +30,6 @@ FEW_CELLS = 2_000_000
 MOST_STEPS = 4
 SETTLED = 0.01
 """The move of the mean, in sds, that one more round may be expected to bring."""
-
-
-@dataclass(frozen=True)
-class Sharded:
-    """The true posterior, summed over the shards. `prior` is the program on no rows."""
-
-    prior: Target
-    likelihood: Likelihood
-    shards: Sequence[Shard]
-    workers: Workers
-
-    @property
-    def row_count(self) -> int:
-        return self.prior.layout.model.fitted_rows
-
-    def evaluate(self, points: Array) -> tuple[Array, Array]:
-        draws, log_density = self.prior.evaluate(points, scored=False)
-        if (possible := np.isfinite(log_density)).any():
-            jobs = [(partial(self.likelihood.at, draws[possible]), one) for one in self.shards]
-            log_density[possible] += sum(self.workers.run("Checking the approximation", jobs))
-        return draws, log_density
-
-    def draws_at(self, points: Array) -> Array:
-        return self.prior.draws_at(points)
-
-    def refined(self, sites: Sequence[Site], stage: str, most_steps: int) -> list[Refined] | None:
-        """Every site anew, the prior's first. None if the approximation has impossible points."""
-        total = reduce(add, sites)
-        over = total.gaussian()
-        if over is None or (prior := fitted_site(self.likelihood.prior_gradients, over)) is None:
-            return None
-        jobs = [
-            (partial(refined, self.likelihood, total - site, site, most_steps), shard)
-            for site, shard in zip(sites[1:], self.shards, strict=True)
-        ]
-        found = [one for one in self.workers.run(stage, jobs) if one is not None]
-        return [prior, *found] if len(found) == len(jobs) else None
 
 
 def run(request: Request) -> Result:
@@ -87,14 +49,16 @@ def run(request: Request) -> Result:
     ):
         rivals = whiten(target, request.rng).rivals
         target.set_rows(np.empty(0, int))
-        posterior = Sharded(target, Likelihood.of(target.placement), shards, workers)
+        likelihood = Likelihood.of(target.placement)
         # The pilot's Laplace fit is a standard normal, which all the rows would narrow this much.
         gain = model.counted_rows / model.row_weight[pilot].sum()
         start = Site(np.eye(layout.size), np.zeros(layout.size)) * (gain / len(shards))
         sites = [start * 0, *[start] * len(shards)]
-        proposal, rounds = _propagated(posterior, sites, request.options["iterations"])
+        refine = partial(_round, likelihood, shards, workers)
+        sites, rounds = _propagated(refine, sites, request.options["iterations"])
+        posterior = Sharded(target, likelihood, shards, sites[1:], workers)
         details = {"shards": len(shards), "rounds": rounds, "rival_modes": len(rivals)}
-        return corrected(posterior, proposal, request, **details)
+        return corrected(posterior, _product(sites), request, **details)
 
 
 def _shards(request: Request) -> list[Shard]:
@@ -105,43 +69,64 @@ def _shards(request: Request) -> list[Shard]:
     return shards_of_model(model, count or usual)
 
 
-def _propagated(posterior: Sharded, sites: list[Site], most: int) -> tuple[Proposal, int]:
-    """The product of the sites after damped parallel rounds, and the number of those.
+def _product(sites: Sequence[Site]) -> Proposal:
+    gaussian = reduce(add, sites).gaussian()
+    assert gaussian is not None
+    return gaussian
+
+
+def _round(
+    likelihood: Likelihood, shards: Sequence[Shard], workers: Workers, sites: list[Site], steps: int
+) -> list[Refined]:
+    """Every site anew, the prior's first. None at all if the product has impossible points."""
+    if (prior := fitted_site(likelihood.prior_gradients, _product(sites))) is None:
+        return []
+    total = reduce(add, sites)
+    jobs = [
+        (partial(refined, likelihood, total - site, site, steps), shard)
+        for site, shard in zip(sites[1:], shards, strict=True)
+    ]
+    found = [one for one in workers.run("Refining the sites", jobs) if one is not None]
+    return [prior, *found] if len(found) == len(jobs) else []
+
+
+def _propagated(
+    refine: Callable[[list[Site], int], list[Refined]], sites: list[Site], most: int
+) -> tuple[list[Site], int]:
+    """The sites after damped parallel rounds, and the number of those.
 
     A round moves each site the share `damping` of the way to its refinement. That share is halved
-    where the product has no finite mass, a round lowers the evidence bound, or the rounds swing.
+    where the product has no finite mass, a round lowers the evidence bound, or the steps grow.
     """
-    best: tuple[float, Proposal] | None = None
-    kept: list[tuple[Site, Site]] = []
+    best, best_bound = sites, -np.inf
+    pairs: list[tuple[Site, Site]] = []
     damping, earlier = 1.0, np.inf
     for count in range(1, most + 1):
-        over = reduce(add, sites).gaussian()
-        assert over is not None
         # At first the cavities are guesses, and would let each shard run to its own optimum.
-        found = posterior.refined(sites, f"Round {count}", MOST_STEPS if best else 1)
+        over, found = _product(sites), refine(sites, MOST_STEPS if pairs else 1)
         bound = lower_bound(sum(one.height for one in found), over) if found else -np.inf
-        if found and (best is None or bound > best[0] - 1):
-            best = (bound, over) if best is None or bound > best[0] else best
-            kept = [(old, new.site) for old, new in zip(sites, found, strict=True)]
+        if bound > best_bound - 1:
+            best, best_bound = (sites, bound) if bound > best_bound else (best, best_bound)
+            pairs = [(old, new.site) for old, new in zip(sites, found, strict=True)]
             new = reduce(add, (one.site for one in found)).gaussian()
             moved, stretched = gaps(over, new) if new else (np.inf, np.inf)
             # Newton's error is about the step times the change in curvature along it.
-            if new and stretched < 0.05 and moved < 3 and moved * stretched < SETTLED:
-                return new, count
+            if stretched < 0.05 and moved < 3 and moved * stretched < SETTLED:
+                return [one.site for one in found], count
             damping = damping / 2 if moved + stretched > earlier else min(1.0, 2 * damping)
             earlier = moved + stretched
-        elif best is None and count < 3:
+        elif pairs:
+            damping /= 2
+        elif count == 1:  # The start reaches past a link's range, so it is narrowed.
             sites = [site * 100 for site in sites]
             continue
-        elif best is None:
-            break
         else:
+            break
+        while not reduce(add, sites := _damped(pairs, damping)).gaussian():
             damping /= 2
-        while not reduce(add, sites := _damped(kept, damping)).gaussian():
-            damping /= 2
-    if best is None:
+    if not pairs:
         raise impossible_start()
-    return best[1], most
+    return best, most
 
 
 def _damped(pairs: Sequence[tuple[Site, Site]], damping: float) -> list[Site]:

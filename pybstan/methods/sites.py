@@ -41,6 +41,12 @@ class Site:
         root = (axes / np.sqrt(strength)) @ axes.T
         return Proposal(root @ (root @ self.shift), root)
 
+    def at(self, points: Array) -> Array:
+        """Its log."""
+        return np.asarray(
+            points @ self.shift - ((points @ self.precision) * points).sum(axis=1) / 2
+        )
+
     def expected(self, over: Proposal) -> float:
         """The mean of its log over a Gaussian."""
         second = np.outer(over.mean, over.mean) + over.root @ over.root.T
