@@ -42,7 +42,8 @@ def main() -> None:
                 wrong += not holds
                 print(
                     f"{start} | {name} | {seconds:.0f} | {idata.attrs['rounds']} | "
-                    f"{idata.attrs['k_hat']:.2f} | {mean:.3f} | {sd:.1%} |{'' if holds else ' WRONG'}",
+                    f"{idata.attrs['k_hat']:.2f} | {mean:.3f} | {sd:.1%} |",
+                    *["WRONG"] * (not holds),
                     flush=True,
                 )
     raise SystemExit(wrong > 0)

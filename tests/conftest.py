@@ -7,7 +7,6 @@ from tests.cases import CASES
 
 # `make slow-tests` runs these, so that `make test` stays short.
 SLOW = (
-    "test_a_dropped_jacobian_is_caught",
     "test_a_weight_is_a_repeat[truncated_t]",
     "test_the_ess_of_resampled_draws_counts_their_repeats",
     "test_the_long_tail_of_a_level_whose_one_row_may_be_an_outlier_is_kept",

@@ -10,7 +10,7 @@ SERVED = [name for name in CASES if name not in ("beta_mixture", "ln3", "triangu
 
 
 def untidy(family, rows, seed):
-    """Formulas, rows and options: sorted by x, weighted, censored, with a level in 60 first rows."""
+    """Formulas, rows and options: sorted by x, weighted, censored, with one level in 60 rows."""
     case, rng = CASES[family], np.random.default_rng(seed)
     x = np.sort(rng.gamma(4, 0.5, rows) - 2)
     line = np.where(np.arange(rows) < 60, "pilot", rng.choice(["east", "west"], rows))

@@ -33,7 +33,7 @@ def test_a_saved_fit_keeps_its_draws_priors_summary_and_predictions(path, tmp_pa
 @pytest.mark.filterwarnings("ignore")
 def test_a_formula_that_is_read_differently_today_keeps_its_terms_in_an_update(name, tmp_path):
     old = pb.load(SAVED / f"version1_{name}.nc")
-    rows = old["constant_data"].to_dataset() if hasattr(old, "children") else old.constant_data
+    rows = old["constant_data"].to_dataset()
     rows = rows.to_dataframe().assign(y=old["observed_data"]["y"].values)
     pb.save(pb.update(old, rows[:3], progress=False), tmp_path / "new.nc")
     assert set(pb.summary(pb.load(tmp_path / "new.nc")).index) == set(pb.summary(old).index)

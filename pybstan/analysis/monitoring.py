@@ -19,7 +19,7 @@ from pybstan.model.model import Model
 from pybstan.model.new_rows import measured_rows
 from pybstan.model.past import readings_past
 from pybstan.results.fitted import Fitted, InferenceData, open_fit
-from pybstan.table.columns import as_frame, rows_named
+from pybstan.table.columns import rows_named
 from pybstan.table.response import recorded_ends
 
 
@@ -79,8 +79,9 @@ def monitor(
     return scored(*watched(open_fit(idata), rows, groups, past), risk, progress)
 
 
-def watched(fit: Fitted, rows: Any, groups: Groups, past: bool) -> tuple[Query, Readings]:
-    new = None if rows is None else as_frame(rows, "rows")
+def watched(
+    fit: Fitted, new: pd.DataFrame | None, groups: Groups, past: bool
+) -> tuple[Query, Readings]:
     query = query_of(
         fit, new, groups, lenient=new is not None, past=past
     ).with_new_groups_averaged()

@@ -128,5 +128,5 @@ def _conditional_information(fit: Fitted, term: Term, label: str) -> float:
             curvature = 4 * abs(each @ model.likelihood_weight[counted] @ [1, -2, 1])
     except ValueError:  # The medians are no valid set of parameters.
         return np.inf
-    curvature *= model.counted_rows / model.row_weight.sum()
+    curvature *= model.counted_per_stored
     return float(curvature) if np.isfinite(curvature) else np.inf

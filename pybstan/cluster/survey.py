@@ -74,26 +74,27 @@ def _named[T](work: Callable[[Partition], T], shard: Sequence[Partition]) -> T:
         return work(partition)
 
 
-def _typed(spec: Spec, partition: Partition) -> tuple[int, dict[str, ColumnType]]:
-    """The number of rows, and the types of the predictors that have a value."""
+def _typed(spec: Spec, partition: Partition) -> tuple[int, dict[str, ColumnType | None]]:
+    """The number of rows, and the predictors' types. One that has no value here has none."""
     rows = partition.read().rename(columns=str)
     types = column_types(Model(spec, rows), rows)
-    return len(rows), {name: kind for name, kind in types.items() if rows[name].notna().any()}
+    return len(rows), {name: x if rows[name].notna().any() else None for name, x in types.items()}
 
 
 def _agreed(
-    partitions: Sequence[Partition], types: Sequence[dict[str, ColumnType]]
+    partitions: Sequence[Partition], types: Sequence[dict[str, ColumnType | None]]
 ) -> dict[str, ColumnType]:
-    first: dict[str, tuple[ColumnType, str]] = {}
-    for partition, own in zip(partitions, types, strict=True):
-        for name, kind in own.items():
-            usual, where = first.setdefault(name, (kind, partition.name))
-            if kind != usual:
-                raise InputError(
-                    f'Column "{name}" holds {usual}s in {where}, but {kind}s in {partition.name}. '
-                    "Give it one type."
-                )
-    return {name: kind for name, (kind, _) in first.items()}
+    agreed: dict[str, ColumnType] = {}
+    for name in types[0]:
+        pairs = zip(partitions, types, strict=True)
+        where = {kind: one.name for one, own in reversed([*pairs]) if (kind := own[name])}
+        if len(where) > 1:
+            found = ", but ".join(
+                f"{kind}s in {where[kind]}" for kind in sorted(where, key=where.__getitem__)
+            )
+            raise InputError(f'Column "{name}" holds {found}. Give it one type.')
+        agreed[name] = next(iter(where), "number")
+    return agreed
 
 
 def _summaries(spec: Spec, calls: Sequence[Any], partition: Partition) -> list[Array]:

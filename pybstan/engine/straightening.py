@@ -19,8 +19,8 @@ WIDE = 0.25
 """A posterior sd, on the link's scale, under which a parameter is close to normal as it is."""
 MOST_BENT = 12
 _STEPS = np.array([0.7, 1.4, 2.2, 3.2, 4.5, 7, 11, 18, 32])
-_PROFILE = np.r_[-_STEPS[::-1], 0, _STEPS]
-_GRID = np.linspace(_PROFILE[0], _PROFILE[-1], 1281)
+PROFILE = np.r_[-_STEPS[::-1], 0, _STEPS]
+_GRID = np.linspace(PROFILE[0], PROFILE[-1], 1281)
 _SCORES = np.linspace(-3.25, 3.25, 27)
 
 
@@ -37,11 +37,11 @@ def straighten(target: Target) -> bool:
     directions = np.pad(
         placement.basis[axes] / sd[:, None], ((0, 0), (0, size - len(placement.basis)))
     )
-    points = _PROFILE[:, None] * directions[:, None]
+    points = PROFILE[:, None] * directions[:, None]
     profiles = target.evaluate(points.reshape(-1, size))[1].reshape(len(axes), -1)
     if not np.isfinite(profiles).any(axis=1).all():
         return False
-    levels, shares = map(np.array, zip(*map(_quantile_function, profiles), strict=True))
+    levels, shares = map(np.array, zip(*map(quantile_function, profiles), strict=True))
     bend = Bend(axes, placement.shift[axes] + sd * levels, sd[:, None] * shares)
     shift, basis = placement.shift.copy(), placement.basis.copy()
     shift[axes], basis[axes] = 0, basis[axes] / sd[:, None]
@@ -56,10 +56,10 @@ def _without_formula(layout: Layout) -> Array:
     return np.flatnonzero(own)
 
 
-def _quantile_function(profile: Array) -> tuple[float, Array]:
+def quantile_function(profile: Array) -> tuple[float, Array]:
     """The level and the shares that best take normal scores to the profile's quantiles."""
     root_fall = np.sqrt((profile.max() - profile).clip(max=1e4))
-    density = np.exp(-np.square(np.interp(_GRID, _PROFILE, root_fall)))
+    density = np.exp(-np.square(np.interp(_GRID, PROFILE, root_fall)))
     cdf = (np.cumsum(density) - density / 2) / density.sum()
     quantiles = np.interp(ndtr(_SCORES), cdf, _GRID)
     design = np.column_stack([np.expm1(r * _SCORES) / r if r else _SCORES for r in RATES])

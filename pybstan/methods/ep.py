@@ -17,6 +17,7 @@ from pybstan.engine.target import impossible_start, open_target
 from pybstan.errors import InputError, advice
 from pybstan.limits import MAX_SHARDS, MAX_SITE_PARAMETERS
 from pybstan.methods.base import Method, Option, Request, Result
+from pybstan.methods.bending import Bent, bends, wide_axes
 from pybstan.methods.importance import Proposal, corrected
 from pybstan.methods.sharded import Sharded
 from pybstan.methods.sites import Refined, Site, fitted_site, gaps, lower_bound, refined
@@ -28,6 +29,8 @@ SHARD_ROWS, MOST_SHARDS = 25_000, 64
 FEW_CELLS = 2_000_000
 """With fewer rows times parameters, processes would take longer to start than they save."""
 MOST_STEPS = 4
+LEAST_GAIN = 0.01
+"""In the evidence bound, for a round to count as progress."""
 SETTLED = 0.01
 """The move of the mean, in sds, that one more round may be expected to bring."""
 
@@ -56,9 +59,11 @@ def run(request: Request) -> Result:
         sites = [start * 0, *[start] * len(shards)]
         refine = partial(_round, likelihood, shards, workers)
         sites, rounds = _propagated(refine, sites, request.options["iterations"])
-        posterior = Sharded(target, likelihood, shards, sites[1:], workers)
+        gaussian, whole = _product(sites), partial(Sharded, target, likelihood, shards, sites[1:])
+        axes = wide_axes(target, gaussian, layout, pilot)
+        bent = Bent(whole(workers), gaussian, axes, *bends(whole(workers), gaussian, axes))
         details = {"shards": len(shards), "rounds": rounds, "rival_modes": len(rivals)}
-        return corrected(posterior, _product(sites), request, **details)
+        return corrected(bent, Proposal.standard(layout.size), request, **details)
 
 
 def _shards(request: Request) -> list[Shard]:
@@ -106,6 +111,7 @@ def _propagated(
         over, found = _product(sites), refine(sites, MOST_STEPS if pairs else 1)
         bound = lower_bound(sum(one.height for one in found), over) if found else -np.inf
         if bound > best_bound - 1:
+            stalled = bound < best_bound + LEAST_GAIN
             best, best_bound = (sites, bound) if bound > best_bound else (best, best_bound)
             pairs = [(old, new.site) for old, new in zip(sites, found, strict=True)]
             new = reduce(add, (one.site for one in found)).gaussian()
@@ -113,6 +119,8 @@ def _propagated(
             # Newton's error is about the step times the change in curvature along it.
             if stretched < 0.05 and moved < 3 and moved * stretched < SETTLED:
                 return [one.site for one in found], count
+            if stalled and moved + stretched < 1:  # Only a skewed direction is left to settle.
+                return best, count
             damping = damping / 2 if moved + stretched > earlier else min(1.0, 2 * damping)
             earlier = moved + stretched
         elif pairs:

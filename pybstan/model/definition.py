@@ -85,7 +85,8 @@ def least_squares_start(model: Model, terms: Sequence[Term], trust: Array) -> Ro
     }
     name = model.family.location.name
     main = fits.get(name) or LeastSquares(np.ones((count, 1)), 0.0, (), weight)
-    rows = replace(rows, weight=rows.weight * trust)
+    # A sample stands for all the rows, on whose number a rare mass's guess depends.
+    rows = replace(rows, weight=rows.weight * trust * model.counted_per_stored)
     guesses = model.family.guess(rows, model.links, main.residuals)
     return RoughFit(fits, guesses, main, guesses[name])
 

@@ -166,6 +166,11 @@ class Model:
         """The sum of their weights."""
         return float(self.row_weight.sum() + self.spec.unstored_weight)
 
+    @property
+    def counted_per_stored(self) -> float:
+        """1, or for a sample how many fitted rows each of its own stands for."""
+        return self.counted_rows / float(self.row_weight.sum()) if self.spec.unstored else 1.0
+
     def check_whole(self, call: str, way_out: str) -> None:
         """Refuse a call that needs all the fitted rows, if the table is only a sample of them."""
         if self.spec.unstored:

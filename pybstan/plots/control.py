@@ -31,7 +31,7 @@ from pybstan.plots.style import (
     plain,
 )
 from pybstan.results.fitted import InferenceData, open_fit
-from pybstan.table.columns import as_frame, column_of
+from pybstan.table.columns import column_of
 
 MOST_READINGS = 2000
 LIMIT_CELLS = 200_000
@@ -65,7 +65,7 @@ def control_chart(
     'z'
     """
     fit, risk = open_fit(idata), number_between("risk", risk, 0, 1, 0.0027)
-    table = fit.model.table if rows is None else as_frame(rows, "rows")
+    table = fit.model.table if rows is None else rows
     if not len(table):
         raise InputError("A control chart needs at least one reading in rows.")
     x = x or next((name for name in fit.model.series_columns[:1] if name in table), None)

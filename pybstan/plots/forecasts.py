@@ -27,7 +27,6 @@ from pybstan.plots.style import (
     plain,
 )
 from pybstan.results.fitted import InferenceData, open_fit, thinned
-from pybstan.table.columns import as_frame
 
 MOST_SERIES = 6
 STEPS, LEAST_HISTORY = 12, 60
@@ -60,7 +59,6 @@ def forecast(
     if new is None:
         new, held = _next_rows(model), set(model.predictors(False)) - set(dependence.columns)
         remarks.append(f"Held at the last value: {listing(sorted(held))}." * bool(held))
-    new = as_frame(new, "new")
     rows = fit.rows(new, model.group_columns, timed=True)
     if not (is_timed(fit, rows) and len(rows)):
         raise InputError(f"A forecast needs rows with {listing(dependence.columns)} in new.")

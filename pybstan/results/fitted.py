@@ -67,6 +67,10 @@ def with_draws(model: Model, record: Record, posterior: xr.Dataset) -> Fitted:
     return Fitted.of(model, posterior, record.run.seed, record=record)
 
 
+def inference_data(groups: dict[str, xr.Dataset], attrs: dict[str, Any]) -> InferenceData:
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
+
+
 def group_of(idata: Any, name: str) -> xr.Dataset:
     """One group of a fit, as a Dataset."""
     try:
@@ -126,5 +130,4 @@ def thinned(idata: InferenceData, most: int) -> InferenceData:
         return idata
     posterior = posterior.isel(draw=np.linspace(0, draws - 1, max(1, most // chains)).astype(int))
     groups = {name: group_of(idata, name) for name in ("observed_data", "constant_data")}
-    root = xr.Dataset(attrs=attrs_of(idata))
-    return xr.DataTree.from_dict({"/": root, "posterior": posterior, **groups})
+    return inference_data({"posterior": posterior, **groups}, attrs_of(idata))

@@ -6,15 +6,11 @@ import xarray as xr
 
 from pybstan.model.model import Model
 from pybstan.model.priors.in_force import PriorInForce
-from pybstan.results.fitted import Fitted, InferenceData, with_draws
+from pybstan.results.fitted import Fitted, InferenceData, inference_data, with_draws
 from pybstan.results.log_prior import log_prior_group
 from pybstan.results.pointwise import pointwise_groups
 from pybstan.results.record import ATTRIBUTE, Run
 from pybstan.results.stored_table import row_labels, store_table
-
-
-def inference_data(groups: dict[str, xr.Dataset], attrs: dict[str, Any]) -> InferenceData:
-    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
 
 
 def assemble(

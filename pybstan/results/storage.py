@@ -10,7 +10,7 @@ from typing import Any
 import xarray as xr
 
 from pybstan.errors import InputError
-from pybstan.results.fitted import InferenceData, attrs_of, groups_of, open_fit
+from pybstan.results.fitted import InferenceData, attrs_of, groups_of, inference_data, open_fit
 from pybstan.results.pointwise import POINTWISE_GROUPS
 from pybstan.results.record import read_record
 from pybstan.results.result import completed
@@ -62,7 +62,7 @@ def save(idata: InferenceData, path: FilePath, *, pointwise: bool = False) -> No
     }
     if not pointwise:
         groups = {name: group.drop_vars("row", errors="ignore") for name, group in groups.items()}
-    tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
+    tree = inference_data(groups, attrs)
     # Checksums make a damaged file an error, not a wrong number.
     encoding = {
         f"/{name}": {
@@ -96,7 +96,7 @@ def load(path: FilePath) -> InferenceData:
         raise InputError(f'There is no file "{path}". Check the path.')
     try:
         groups, attrs = _undisturbed(lambda: _read(file))
-        fit = open_fit(xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups}))
+        fit = open_fit(inference_data(groups, attrs))
         # This reads every formula, so one that calls something off the list is refused now.
         fit.distribution(fit.rows(), slice(1))
     except InputError as error:

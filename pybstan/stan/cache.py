@@ -59,25 +59,33 @@ def executable(program: str | Path, announce: Callable[[str], None] = to_stderr)
     `program` names one of the engine's, or is the path of a file with any includes in ``include/``.
     `announce` is called with a sentence before installing CmdStan and before compiling.
     """
-    return prebuilt(program) or _ensure(_plan(program, announce), announce)
+    name, sources = _read(program)
+    return _prebuilt(name, sources) or _ensure(_plan(name, sources, announce), announce)
 
 
 def prebuilt_path(program: str | Path) -> Path:
     """A program's place in a folder of prebuilt ones, which its sources and flags decide."""
-    name, sources = _read(program)
-    return Path(f"{name}-{_digest(sources, MAKE_OPTIONS)}", name)
+    return _place(*_read(program))
 
 
 def prebuilt(program: str | Path) -> Path | None:
     """The executable that came with the wheel, if it was built from these very sources."""
+    return _prebuilt(*_read(program))
+
+
+def _place(name: str, sources: dict[str, bytes]) -> Path:
+    return Path(f"{name}-{_digest(sources, MAKE_OPTIONS)}", name)
+
+
+def _prebuilt(name: str, sources: dict[str, bytes]) -> Path | None:
     folder = os.environ.get("PYBSTAN_PROGRAMS") or bundled("compiled")
-    path = Path(folder).expanduser().absolute() / prebuilt_path(program)
+    path = Path(folder).expanduser().absolute() / _place(name, sources)
     return path if path.is_file() else None
 
 
 def compile_all(announce: Callable[[str], None] = to_stderr) -> list[Path]:
     """The executables of all bundled programs, compiling as many at once as there are cores."""
-    builds = [_plan(name, announce) for name in programs() if not prebuilt(name)]
+    builds = [_plan(*own, announce) for own in map(_read, programs()) if not _prebuilt(*own)]
     threads: list[int] = []
     pool = ThreadPoolExecutor(cores(), initializer=lambda: threads.append(threading.get_ident()))
     with cleaning_up_first(), pool:
@@ -115,8 +123,8 @@ def _digest(sources: dict[str, bytes], *settings: object) -> str:
     return hashlib.sha256(repr((sources, settings)).encode()).hexdigest()[:16]
 
 
-def _plan(program: str | Path, announce: Callable[[str], None]) -> _Build:
-    (name, sources), toolchain = _read(program), find(announce)
+def _plan(name: str, sources: dict[str, bytes], announce: Callable[[str], None]) -> _Build:
+    toolchain = find(announce)
     local = toolchain.path / "make" / "local"
     settings = [local.read_bytes()] if local.exists() else []
     flags = (MAKE_OPTIONS, toolchain.options, toolchain.version, str(toolchain.path))

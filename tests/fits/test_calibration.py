@@ -18,6 +18,7 @@ def test_ranks_are_uniform(study):
     assert p.min() > 0.01 / len(p), p
 
 
+@pytest.mark.slow
 def test_a_dropped_jacobian_is_caught(tmp_path, monkeypatch):
     broken = shutil.copytree(bundled("stan_models") / "engine", tmp_path / "stan_models")
     priors = broken / "include" / "priors.stan"

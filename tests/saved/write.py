@@ -7,7 +7,9 @@ import json
 import sys
 import warnings
 from pathlib import Path
+from unittest import mock
 
+import dask.dataframe as dd
 import numpy as np
 
 import pybstan as pb
@@ -53,6 +55,12 @@ def updated(family, formula, forget, rows, **options):
     return pb.update(first, table(family, rows, 2), forget=forget, progress=False)
 
 
+def sampled():
+    with mock.patch("pybstan.cluster.survey.SAMPLE_ROWS", 30):
+        data = dd.from_pandas(table("beta", 400), 2)
+        return fitted("beta", "y ~ scale(x) + g", data, method="ep", weights="w")
+
+
 STATED = {"mu_coef[x]": "uniform(0, 2)", "mu_coef[z]": "constant(0)", "tau": "gamma(2, 1)"}
 FITS = {
     "groups": lambda: fitted("beta", ["y ~ x + (x | g) + (1 | k)", "phi ~ z"]),
@@ -72,18 +80,21 @@ FITS = {
     ),
     "pooled": lambda: fitted("ln3", ["y ~ x + (1 | g)", "threshold ~ (1 | g)"]),
     "ends": intervals,
+    "sample": sampled,
     "flags": lambda: fitted("ln3", "y ~ I(x > 0 & z < 1) + (z - 1)", censored={"f": "right"}),
 }
 
 
 def recorded(idata):
     """What a saved fit must go on giving."""
-    return {
+    found = {
         "draws": {name: float(v.sum()) for name, v in idata.posterior.data_vars.items()},
         "priors": pb.priors(idata).to_dict("split"),
         "summary": pb.summary(idata).to_dict("split"),
-        "fitted": pb.predict(idata).head(8).to_dict("split"),
     }
+    if not idata.attrs.get("unstored_rows"):
+        found["fitted"] = pb.predict(idata).head(8).to_dict("split")
+    return found
 
 
 def main():
