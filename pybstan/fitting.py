@@ -16,7 +16,7 @@ import pandas as pd
 from pybstan import spellings
 from pybstan.arrays import Array
 from pybstan.cluster.executors import as_executor
-from pybstan.cluster.partitions import Partition, is_dask, partitioned
+from pybstan.cluster.partitions import Partition, partitioned
 from pybstan.cluster.survey import surveyed
 from pybstan.cluster.workers import active_client, open_workers
 from pybstan.engine.layout import Layout, lay_out
@@ -42,6 +42,7 @@ from pybstan.results.record import Run
 from pybstan.results.result import assemble
 from pybstan.signals import cleaning_up_first
 from pybstan.table.censoring import Censored
+from pybstan.table.columns import is_dask
 from pybstan.table.response import Bound, weight_notes
 from pybstan.threads import filters_kept, one_blas_thread, warnings_lock
 

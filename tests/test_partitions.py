@@ -1,6 +1,7 @@
 """A table in partitions, which no process reads whole."""
 
 import json
+import pickle
 from pathlib import Path
 
 import arviz as az
@@ -15,7 +16,7 @@ import pybstan as pb
 from pybstan.cli import main
 from pybstan.cluster import survey
 from pybstan.cluster.partitions import partitioned
-from pybstan.cluster.workers import Workers
+from pybstan.cluster.workers import Workers, _portable
 from pybstan.formula import bases
 from pybstan.model.model import prepare
 from pybstan.model.spec import checked_spec
@@ -176,6 +177,21 @@ def test_a_model_that_it_cannot_serve_is_refused_before_any_row_is_read():
     unread = dd.from_map(lambda _: pytest.fail("read"), [0], meta=PLAIN[:0])
     with pytest.raises(pb.InputError, match='group effects.*These can: "nuts"'):
         pb.fit("y ~ (1 | g)", unread, bounds=(10, 50), method="ep")
+
+
+def test_another_method_reads_the_table_whole_up_to_the_limit(monkeypatch):
+    table = dd.from_pandas(PLAIN, 3)
+    assert sound_fit("y ~ x", table, bounds=(10, 50)).observed_data.sizes["row"] == 900
+    monkeypatch.setattr("pybstan.table.columns.MAX_CELLS", 2000)
+    with pytest.raises(pb.InputError, match='2,700 cells.*method="ep"'):
+        pb.fit("y ~ x", table, bounds=(10, 50))
+
+
+def test_a_partitions_job_pickles_whatever_made_the_table():
+    table = dd.from_pandas(PLAIN, 3).map_partitions(lambda rows: rows.assign(x=2 * rows.x))
+    (sent,) = _portable(partitioned(table).select(["x"])[1:2])
+    assert pickle.loads(pickle.dumps(sent)).read().equals(2 * PLAIN[["x"]][300:600])
+    assert len(pickle.dumps(sent)) < PLAIN.memory_usage(deep=True).sum()
 
 
 @pytest.fixture

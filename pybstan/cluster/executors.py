@@ -41,7 +41,9 @@ def own_processes(workers: int) -> Iterator[Executor]:
     They end by being killed with their descendants, so their scratch files go in our folder.
     """
     with scratch_folder(lenient=True) as scratch:
-        pool = loky.ProcessPoolExecutor(workers, initializer=_set_up, env={"TMPDIR": str(scratch)})
+        # loky would take imports and a partition for a leak, and restart the worker with a warning.
+        env = {"TMPDIR": str(scratch), "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+        pool = loky.ProcessPoolExecutor(workers, initializer=_set_up, env=env)
         try:
             _start_deaf_to_ctrl_c(pool)
             yield pool

@@ -14,6 +14,7 @@ from pybstan.errors import InputError, advice, message_of
 from pybstan.model.columns import columns_in_use
 from pybstan.model.model import Model, read_rows
 from pybstan.model.spec import Spec
+from pybstan.table.columns import is_dask
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,13 @@ class Partition:
     """Some of a user's rows, which are read where they are needed."""
 
     name: str
-    # A function that reads the rows, or Dask's Delayed of them.
+    # A function that reads the rows, or Dask's Delayed of them, which `Workers` turns into one.
     source: Any
     # Of so many equal slices of the rows, which one is meant.
     part: tuple[int, int] = (0, 1)
 
     def read(self) -> pd.DataFrame:
-        delayed = hasattr(self.source, "dask")
-        rows = self.source.compute(scheduler="synchronous") if delayed else self.source()
+        rows = self.source()
         return rows.iloc[_slices(len(rows), self.part[1])[self.part[0]]]
 
     @contextmanager
@@ -71,10 +71,6 @@ def partitioned(data: Any) -> Partitioned | None:
             ]
 
     return Partitioned(list(data.columns), select)
-
-
-def is_dask(data: Any) -> bool:
-    return isinstance(data, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ()))
 
 
 def joined(tables: Sequence[pd.DataFrame], keys: Sequence[str] | None = None) -> pd.DataFrame:

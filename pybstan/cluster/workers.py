@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import cloudpickle
 import pandas as pd
 
 from pybstan.cluster.executors import as_executor, cancel, own_processes
@@ -39,7 +40,7 @@ class Workers:
 
     def _results[T](self, jobs: Sequence[Job[T]]) -> Iterator[T]:
         if (executor := as_executor(self.executor)) is None:
-            yield from (work(_culled(shard)) for work, shard in jobs)
+            yield from (work(_portable(shard)) for work, shard in jobs)
             return
         futures: deque[Any] = deque()
         try:
@@ -58,7 +59,7 @@ class Workers:
     def _submitted(self, executor: Executor, jobs: Sequence[Job[Any]]) -> Iterator[Any]:
         if executor is self.executor or not any(_delayed(shard) for _, shard in jobs):
             for work, shard in jobs:
-                yield executor.submit(_run, work, _culled(shard), self.threads)
+                yield executor.submit(_run, work, _portable(shard), self.threads)
             return
         # Dask computes its own partitions, and sends each job to where its rows are.
         delayed = sys.modules["dask"].delayed
@@ -111,8 +112,14 @@ def _bare(shard: Shard) -> list[Partition]:
     return [replace(partition, source=None) for partition in _delayed(shard)]
 
 
-def _culled(shard: Shard) -> Shard:
-    """Each of Dask's partitions comes with the tasks of them all. This keeps its own."""
-    optimize = getattr(sys.modules.get("dask"), "optimize", None)
-    own = [replace(one, source=optimize(one.source)[0]) for one in _delayed(shard) if optimize]
-    return own or shard
+def _portable(shard: Shard) -> Shard:
+    """Dask's partitions as functions that any executor can pickle, each with only its own tasks."""
+    if not (partitions := _delayed(shard)):
+        return shard
+    graphs = (cloudpickle.dumps(sys.modules["dask"].optimize(x.source)[0]) for x in partitions)
+    pairs = zip(partitions, graphs, strict=True)
+    return [replace(one, source=partial(_computed, graph)) for one, graph in pairs]
+
+
+def _computed(graph: bytes) -> pd.DataFrame:
+    return cloudpickle.loads(graph).compute(scheduler="synchronous")

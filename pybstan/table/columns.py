@@ -1,5 +1,6 @@
 """The user's columns, checked and brought to four types: number, flag, date and label."""
 
+import sys
 from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any, Literal
@@ -12,6 +13,7 @@ from pandas.api.types import infer_dtype
 from pybstan import spellings
 from pybstan.arrays import Array
 from pybstan.errors import InputError, advice, listing, unknown
+from pybstan.limits import MAX_CELLS
 from pybstan.table.text import reads_as
 
 ColumnType = Literal["number", "flag", "date", "label", "end"]
@@ -41,6 +43,13 @@ def as_frame(data: Any, argument: str = "data") -> pd.DataFrame:
         return data
     if isinstance(data, pd.Series):
         return data.to_frame().T.infer_objects()
+    if is_dask(data):
+        if (cells := len(data) * len(data.columns)) > MAX_CELLS:
+            raise InputError(
+                f"{argument} has {cells:,} cells, and at most {MAX_CELLS:,} are read at once. Keep "
+                + advice("only the rows and columns in use or, for a fit, pass {method:ep}.")
+            )
+        return data.compute()
     if isinstance(table := nw.from_native(data, pass_through=True), nw.DataFrame | nw.LazyFrame):
         return _to_pandas(table.lazy().collect())
     if hasattr(data, "to_pandas"):
@@ -57,6 +66,10 @@ def as_frame(data: Any, argument: str = "data") -> pd.DataFrame:
         return pd.DataFrame([data] if single else data)
     except ValueError as error:
         raise InputError(f"{argument} is not a table: {error}.") from None
+
+
+def is_dask(data: Any) -> bool:
+    return isinstance(data, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ()))
 
 
 def _to_pandas(table: nw.DataFrame[Any]) -> pd.DataFrame:
