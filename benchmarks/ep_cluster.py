@@ -5,10 +5,12 @@ It measures time and memory by rows and workers, and checks that a killed worker
 
 import argparse
 import os
+import pickle
 import signal
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -20,6 +22,7 @@ from scipy.special import expit
 
 import pybstan as pb
 from benchmarks.cluster import cluster, executed
+from pybstan.methods.sites import refined
 
 FILE_ROWS = 500_000
 TRUTH = {"mu_coef[x1]": 0.4, "mu_coef[x2]": -0.2, "mu_coef[line[west]]": 0.1, "phi": 20}
@@ -88,12 +91,34 @@ def kill_after(tasks: int, client) -> threading.Thread:
     return thread
 
 
+def bytes_per_round(folder: Path, parameters: int) -> tuple[int, int]:
+    """What the job of one partition in one round pickles to, and its result."""
+    sizes = []
+
+    class Counting(ThreadPoolExecutor):
+        def submit(self, call, work, *rest):
+            future = super().submit(call, work, *rest)
+            if work.func is refined:
+                sizes.append([len(pickle.dumps(x)) for x in ((work, *rest), future.result())])
+            return future
+
+    rng, path = np.random.default_rng(0), folder / "wide.pq"
+    data = pd.DataFrame(rng.normal(size=(2000, parameters - 2))).add_prefix("x")
+    data.assign(y=rng.beta(9, 9, 2000)).to_parquet(path)
+    with Counting(1) as executor:
+        pb.fit("y ~ .", dd.read_parquet(path), method="ep", executor=executor, progress=False)
+    return sizes[-1]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=20_000_000)
     parser.add_argument("--seed", type=int, default=1, help="of the simulated data")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
+        for parameters in (5, 20, 100):
+            sent, back = bytes_per_round(Path(folder), parameters)
+            print(f"{parameters} parameters: {sent:,} bytes to a shard a round, and {back:,} back")
         paths = write(Path(folder), given.rows, given.seed)
         quarter = paths[: len(paths) // 4]
         with cluster(1) as client:

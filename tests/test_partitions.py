@@ -97,6 +97,22 @@ def test_a_call_that_needs_all_the_rows_says_so(idata, call):
         call(idata)
 
 
+def test_a_far_x_in_the_sample_does_not_flatten_a_weak_slope():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=6000)
+    data = pd.DataFrame({"x": np.r_[9999, x[1:]], "y": 0.25 * x + rng.standard_t(4, 6000)})
+    options = {"family": "truncated_t", "bounds": (None, None), "draws": 250}
+    idata = sound_fit("y ~ x", dd.from_pandas(data, 3), method="ep", **options)
+    assert pb.summary(idata)["mean"]["mu_coef[x]"] == pytest.approx(0.25, abs=0.05)
+
+
+def test_rare_columns_of_0_and_1_and_their_product_are_in_the_sample():
+    data = pd.concat([PLAIN] * 10, ignore_index=True)
+    data = data.assign(a=1 * (data.index < 6), b=1 * data.index.isin([0, 1, 5000, 5001]))
+    table = model_of("y ~ a * b", dd.from_pandas(data, 3)).table
+    assert (table.a.sum(), table.b.sum(), (table.a * table.b).sum()) == (6, 4, 2)
+
+
 def test_the_skewed_cut_point_of_an_untouched_bound_is_that_of_nuts():
     data = CASES["one_inflated_beta"].simulate(1500, 1)
     options = {"family": "ordered_beta", "bounds": (10, 50), "draws": 2000}

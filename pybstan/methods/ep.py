@@ -9,6 +9,7 @@ from operator import add
 
 import numpy as np
 
+from pybstan.arrays import Array
 from pybstan.cluster.likelihood import Likelihood
 from pybstan.cluster.partitions import Shard, shards_of_model, shards_of_partitions
 from pybstan.cluster.workers import Workers, open_workers
@@ -21,6 +22,8 @@ from pybstan.methods.bending import Bent, bends, wide_axes
 from pybstan.methods.importance import Proposal, corrected
 from pybstan.methods.sharded import Sharded
 from pybstan.methods.sites import Refined, Site, fitted_site, gaps, lower_bound, refined
+from pybstan.model.leverage import VERY_FAR_WEIGHT
+from pybstan.model.m_estimate import resistant_inputs
 from pybstan.model.model import Model
 from pybstan.model.sample import SAMPLE_ROWS, sampled_rows
 
@@ -42,9 +45,7 @@ def run(request: Request) -> Result:
             f'Method "ep" takes up to {MAX_SITE_PARAMETERS} parameters, and this model has '
             f"{layout.size:,}. Use fewer terms, or " + advice('{method:nuts} or "laplace".')
         )
-    shards, count = _shards(request), len(model.table)
-    share = 1 if request.partitions else SAMPLE_ROWS / count
-    pilot = sampled_rows(model, request.rng.random(count), share)
+    shards, pilot = _shards(request), _pilot(request)
     wanted = len(shards) if model.fitted_rows * layout.size > FEW_CELLS else 1
     with (
         open_workers(request.executor, wanted, request.progress) as workers,
@@ -72,6 +73,19 @@ def _shards(request: Request) -> list[Shard]:
         return shards_of_partitions(request.partitions, count or len(request.partitions))
     usual = min(max(2, len(model.table) // SHARD_ROWS), MOST_SHARDS)
     return shards_of_model(model, count or usual)
+
+
+def _pilot(request: Request) -> Array:
+    """The rows whose Laplace fit is the start.
+
+    A far x has more sway in a sample than in all rows, and could lead a robust fit to a false mode.
+    """
+    model, count = request.layout.model, len(request.layout.model.table)
+    share = 1 if request.partitions else SAMPLE_ROWS / count
+    rows = sampled_rows(model, request.rng.random(count), share)
+    if model.family.robust and len(rows) < model.fitted_rows:
+        rows = rows[resistant_inputs(model, request.layout.rough)[1][rows] > VERY_FAR_WEIGHT]
+    return rows
 
 
 def _product(sites: Sequence[Site]) -> Proposal:

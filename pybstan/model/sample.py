@@ -30,9 +30,17 @@ def sampled_rows(model: Model, keys: Array, share: float) -> Array:
     terms = [[values[v] for v in term] for formula in formulas for term in formula.terms]
     order = counted[np.argsort(keys[counted])]
     for term in [*terms, *([x] for x in columns)]:
-        if factors := [x.codes[order] for x in term if isinstance(x, pd.Categorical)]:
+        if factors := [codes[order] for x in term if (codes := _codes(x)) is not None]:
             cell = distinct(factors, len(order))[1]
             rank = pd.Series(cell).groupby(cell).cumcount().to_numpy()
             # With more cells than this, the design is refused whichever are kept.
             kept[order[(rank < LEAST_IN_CELL) & (cell <= MAX_COLUMNS)]] = True
     return np.flatnonzero(kept)
+
+
+def _codes(values: Array | pd.Categorical) -> Array | None:
+    """Those of a factor, or a column of 0 and 1 itself."""
+    if isinstance(values, pd.Categorical):
+        return values.codes
+    is_dummy = values.ndim == 1 and values.dtype.kind in "fb" and np.isin(values, (0, 1)).all()
+    return values if is_dummy else None

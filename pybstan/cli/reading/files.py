@@ -32,7 +32,7 @@ def read_cells(name: str, reading: Reading, wanted: Collection[str]) -> pd.DataF
     suffix = path.suffix.lower()
     with naming_file(name, suffix):
         if path.is_dir():
-            raise InputError("it is a folder, which only fit reads. Give one of its files.")
+            raise InputError("there is no such file, but a folder, which only fit reads.")
         if not path.is_file():
             raise InputError("there is no such file. Give the path of a file on this machine.")
         if reading.sheet is not None and suffix not in WORKBOOKS:
