@@ -20,6 +20,7 @@ METHODS = {
     "metropolis": {},
     "gibbs": {},
     "em": {},
+    "ep": {},
 }
 HARD = ("funnel: 8 groups of 3", "ln3 on 15 rows", "overlapping mixture")
 
