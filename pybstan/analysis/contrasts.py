@@ -132,7 +132,8 @@ def effects(
 
         def changes(chosen: slice) -> Array:
             with np.errstate(invalid="ignore"):
-                return np.asarray(values[later[chosen]] - values[earlier[chosen]])
+                after, before = later[chosen], earlier[chosen]
+                return np.asarray(values[after] - values[before])
 
     elif pairs:
         raise InputError(

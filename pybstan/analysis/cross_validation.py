@@ -161,7 +161,9 @@ def _leave_out(log_lik: Array, power: Array, efficiency: float) -> Array:
 def _log_sum(terms: Array) -> Array:
     """For finite terms, several times quicker than SciPy's logsumexp."""
     top = terms.max(axis=1)
-    return np.asarray(top + np.log(np.exp(terms - top[:, None]).sum(axis=1)))
+    below = terms - top[:, None]
+    total = np.exp(below).sum(axis=1)
+    return np.asarray(top + np.log(total))
 
 
 def _smoothed(log_lik: Array, efficiency: float) -> tuple[Array, Any]:

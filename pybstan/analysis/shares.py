@@ -67,7 +67,8 @@ def share_notes(fit: Fitted) -> list[str]:
         # A row whose interval holds the limit counts by its probability of either side.
         if (across := (rows.low < event.limit) & (event.limit < rows.high)).any():
             low, high = cdf(rows.low), cdf(rows.high)
-            seen[across] = ((expected - low) / np.maximum(high - low, 1e-300))[across].clip(0, 1)
+            share = (expected - low) / np.maximum(high - low, 1e-300)
+            seen[across] = share[across].clip(0, 1)
         if event.upper:
             expected, seen = 1 - expected, 1 - seen
         gaps = [gap for one in stretches for gap in _gaps(*one, seen, expected, weight)]

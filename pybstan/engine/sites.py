@@ -46,7 +46,9 @@ def site_rows(layout: Layout) -> Array:
     order = order[
         distinct([model.table[x].array[order] for x in model.predictors()], len(order))[0]
     ]
-    return order[np.arange(len(order)) - np.searchsorted(codes[order], codes[order]) < MOST_ROWS]
+    ordered = codes[order]
+    rank = np.arange(len(order)) - np.searchsorted(ordered, ordered)
+    return order[rank < MOST_ROWS]
 
 
 def site_data(layout: Layout, values: Array, curvatures: Sequence[GroupCurvature]) -> StanData:

@@ -46,7 +46,8 @@ def guess(rows: Observations, links: Mapping[str, Link], residuals: Residuals) -
             "A pooled threshold is relative to the size of y, so most values of y must be "
             + advice("positive. Give a floor that lies under them all, as {bounds:(floor, None)}.")
         )
-    logged = np.log(np.where(y > 0, y, np.median(y[y > 0])))
+    typical = np.median(y[y > 0])
+    logged = np.log(np.where(y > 0, y, typical))
     for _ in range(4):
         index = np.exp(logged - residuals(logged))
         logged = np.log(np.maximum(y, index / 10))

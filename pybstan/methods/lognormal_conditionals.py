@@ -121,7 +121,9 @@ class Conditionals:
         return np.where(inside, density, -np.inf)
 
     def _logged(self, values: Array) -> Array:
-        return np.log(self.excess + np.exp(values[:, : len(self.dists)])[:, self.gap])
+        gaps = np.exp(values[:, : len(self.dists)])
+        excess = self.excess + gaps[:, self.gap]
+        return np.log(excess)
 
     def _normal(self, hyper: Array) -> _Normal:
         # Far proposals are refused below; this keeps their arithmetic finite.

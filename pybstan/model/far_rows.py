@@ -40,7 +40,8 @@ def far_row_problems(fit: Predictive) -> list[str]:
     )
     if not beyond.any():
         return []
-    x = x[:, beyond] - np.average(x[:, beyond], axis=0, weights=weight)
+    x = x[:, beyond]
+    x = x - np.average(x, axis=0, weights=weight)
     centred = np.sqrt(weight) * (rank - np.average(rank, weights=weight))
     fitted = np.linalg.qr(x * np.sqrt(weight)[:, None])[0].T @ centred
     explained = fitted @ fitted / (centred @ centred + 1e-300)

@@ -42,7 +42,8 @@ def _placeholders(model: Model, counts: Array) -> Array:
     for design in model.designs.values():
         for matrix in (design.matrix, *(group.matrix for group in design.groups)):
             # Directions of the columns' span that are all but zero in the kept rows.
-            span = np.linalg.qr(matrix * occurs[:, None])[0]
+            occurring = matrix * occurs[:, None]
+            span = np.linalg.qr(occurring)[0]
             strength, axes = np.linalg.eigh(span[kept].T @ span[kept])
             unseen = span @ axes[:, strength < 1e-13]
             for _ in range(unseen.shape[1]):

@@ -54,7 +54,8 @@ class State:
 
     @property
     def spread(self) -> Array:
-        return np.asarray(np.sqrt(np.maximum(1 + self.excess[0, 0], 1e-15)))
+        variance = np.maximum(1 + self.excess[0, 0], 1e-15)
+        return np.asarray(np.sqrt(variance))
 
     def after(self, steps: int) -> State:
         move = self.process.companion

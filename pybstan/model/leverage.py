@@ -31,6 +31,7 @@ def spreads_and_weights(design: Design | GroupDesign, weight: Array) -> tuple[Ar
         own = x != 0 if is_product else slice(None)
         median, spread = _median_and_spread(x[own], weight[own])
         if spread:
-            distance[own] = np.maximum(distance[own], np.abs(x[own] - median) / spread)
+            away = np.abs(x[own] - median) / spread
+            distance[own] = np.maximum(distance[own], away)
         spreads.append(np.hypot(median, spread) if is_product or not spread else spread)
     return np.array(spreads), np.maximum((FAR / distance) ** 4, 1e-24)

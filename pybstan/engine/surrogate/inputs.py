@@ -61,7 +61,9 @@ class Inputs:
 
     def at(self, values: Array) -> Array:
         x, count = values[:, self.places] - self.centre, len(self.sign)
-        x[:, :count] = np.expm1(self.sign * x[:, :count])
+        signed = self.sign * x[:, :count]
+        warped = np.expm1(signed)
+        x[:, :count] = warped
         return np.asarray(x)
 
     def off_the_flat(self, values: Array) -> Array:
