@@ -9,7 +9,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from pybstan.stan.cache import compile_all, prebuilt_path, programs
+from pybstan.stan.cache import MAKE_OPTIONS, compile_all, prebuilt_path, programs
 from pybstan.stan.process import cores
 from pybstan.stan.toolchain import Toolchain, find
 from release import licences
@@ -24,6 +24,8 @@ LDFLAGS_TBB = -Wl,--whole-archive tbb/static_release/libtbb.a -Wl,--no-whole-arc
 LDLIBS_TBB = -lrt
 LDFLAGS += -pthread -static-libstdc++ -static-libgcc -s
 """
+OUTSIDE_MAKE = os.environ | {"MAKEFLAGS": ""}
+"""The variables without the flags of the make that runs this."""
 
 
 def build(folder: Path, work: Path) -> None:
@@ -34,6 +36,10 @@ def build(folder: Path, work: Path) -> None:
     if not (cmdstan / "make" / "local").exists():
         _copy_with_static_tbb(toolchain, compiler, cmdstan)
     (cmdstan / "make" / "local").write_text(SETTINGS.format(compiler=compiler))
+    # Otherwise the second program would wait for this and for the whole of the first.
+    options = (f"{name}={value}" for name, value in MAKE_OPTIONS.items())
+    main = [toolchain.make, "-s", "-C", cmdstan, *options, "src/cmdstan/main_threads.o"]
+    subprocess.run(main, check=True, env=OUTSIDE_MAKE)
     shutil.rmtree(folder, ignore_errors=True)
     os.environ.update(CMDSTAN=str(cmdstan), PYBSTAN_PROGRAMS=str(folder))
     if (make := Path(toolchain.make)).is_absolute():
@@ -52,4 +58,4 @@ def _copy_with_static_tbb(toolchain: Toolchain, compiler: str, cmdstan: Path) ->
     tbb = [f"tbb_build_dir={cmdstan / 'tbb'}", "tbb_build_prefix=static", "extra_inc=big_iron.inc"]
     tools = ["compiler=gcc", f"CPLUS={compiler} -std=c++14 -w", f"CONLY={compiler} -x c"]
     command = [toolchain.make, "-s", f"-j{cores()}", "-C", cmdstan / TBB, "tbb", *tbb, *tools]
-    subprocess.run(command, check=True)
+    subprocess.run(command, check=True, env=OUTSIDE_MAKE)

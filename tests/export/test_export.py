@@ -139,11 +139,13 @@ def test_a_loaded_fit_gives_the_same_program_and_data(fit_of, tmp_path):
 )
 def test_a_saved_fit_is_exported_or_asks_for_a_refit(path, tmp_path):
     idata = pb.load(path)
-    if json.loads(idata.attrs["pybstan"])["format_version"] > 1:
+    sampled = idata.attrs.get("unstored_rows")
+    if json.loads(idata.attrs["pybstan"])["format_version"] > 1 and not sampled:
         assert set(declared(pb.stan_code(idata), tmp_path)["inputs"]) == set(pb.stan_data(idata))
         return
     for call in (pb.stan_code, pb.stan_data):
-        with pytest.raises(pb.InputError, match="earlier pybstan.*Refit it"):
+        reason = "needs all the 400 fitted rows" if sampled else "earlier pybstan.*Refit it"
+        with pytest.raises(pb.InputError, match=reason):
             call(idata)
     assert main(["export", str(path), "--out", str(tmp_path / "out")]) == 2
     assert not (tmp_path / "out").exists()

@@ -48,7 +48,9 @@ def pieces_of(name: str) -> list[Piece]:
     found = sorted(path for path in folder.rglob("*") if path.is_file())
     shown = [x for x in found if not any(p[0] in "._" for p in x.relative_to(folder).parts)]
     if not (files := [path for path in shown if path.suffix.lower() in PARQUET]):
-        raise InputError(f'Cannot read "{name}": the folder has no file that ends in .parquet.')
+        raise InputError(
+            f'Cannot read "{name}": a folder is read for .parquet files, and has no such file.'
+        )
     if others := [str(path.relative_to(folder)) for path in sorted({*shown} - {*files})]:
         complain(f"These are not Parquet files, so they are left out: {listing(others)}.")
     first = str(files[0].relative_to(folder))
