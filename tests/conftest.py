@@ -27,6 +27,15 @@ SLOW = {
     "test_each_law_on_each_kind_of_quantity": "cauchy",
     "test_a_slice_of_the_untidy_study": "",
     "test_a_rare_level_in_two_clusters_gets_both_its_modes_or_a_warning": "1.5",
+    "test_a_threshold_per_site_biases_neither_sigma_nor_the_floods": "",
+    "test_a_level_that_is_wholly_forgotten_lives_on_under_its_prior": "g2",
+    "test_every_family_follows_a_curve": "mixture|_t$|triangular",
+    "test_every_family_takes_groups": "mixture|_t$|triangular",
+    "test_a_smooth_is_saved_updated_exported_and_reported": "",
+    "test_groups_save_report_and_the_command": "",
+    "test_pooled_predictions": "",
+    "test_a_formula_that_is_read_differently_today_keeps_its_terms_in_an_update": "measured",
+    "test_examples_run": "^(stan|command|many-fits)$",
 }
 
 
