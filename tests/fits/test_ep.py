@@ -36,6 +36,8 @@ QUICK = ("beta", "ordered_beta", "truncated_normal")
 )
 def test_sorted_shards_and_a_level_in_one_of_them_give_the_posterior_of_nuts(family):
     formula, data, options = untidy(family, 2000, 1)
+    # On so few rows nu has a long tail, and 4,000 draws leave its sd uncertain by about a tenth.
+    options |= {"draws": 5000 if family == "truncated_t" else 1000}
     idata = sound_fit(formula, data, method="ep", shards=4, **options)
     truth = sound_fit(formula, data, seed=2, **options)
     assert max(gaps(idata, truth)) < 0.1 and pb.priors(idata).equals(pb.priors(truth))
