@@ -6,7 +6,7 @@ import pytest
 import pybstan as pb
 from tests.cases import CASES
 
-# `make slow-tests` runs these, so that CI stays under half an hour. Each is a test's name, with a
+# `make slow-tests` runs these, and `make test` and CI leave them out. Each is a test's name, with a
 # pattern for the ids of its slow cases.
 SLOW = {
     "test_a_weight_is_a_repeat": "truncated_t",
